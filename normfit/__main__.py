@@ -1,0 +1,3 @@
+from normfit.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Arithmetic shared by the solvers. Knows nothing of files."""

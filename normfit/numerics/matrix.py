@@ -1,0 +1,179 @@
+"""A matrix whose columns are each stored dense or sparse, so that memory follows the non-zeros."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from normfit.limits import require_memory
+from normfit.numerics.arrays import Bools, Floats, Ints
+
+Sparse = Any  # scipy.sparse.csr_array, which is imported only for data that needs it
+SLAB_CELLS = 1 << 18  # temporaries of this size stay in the cache
+# BLAS does about this many multiplications in the time that a sparse product does one.
+BLAS_ADVANTAGE = 100
+
+
+def csr(*arguments: Any, **keywords: Any) -> Sparse:
+    from scipy.sparse import csr_array
+
+    return csr_array(*arguments, **keywords)
+
+
+def with_values(pattern: Sparse, values: Floats) -> Sparse:
+    return csr((values, pattern.indices, pattern.indptr), shape=pattern.shape)
+
+
+def densified(product: Any) -> Floats:
+    result: Floats = product if isinstance(product, np.ndarray) else product.toarray()
+    return result
+
+
+def slabs(rows: int, width: int) -> Iterator[slice]:
+    step = max(SLAB_CELLS // max(width, 1), 512)
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """`dense_at` and `sparse_at` give the place of each stored column; all methods speak in those places."""
+
+    dense: Floats
+    dense_at: Ints
+    sparse: Sparse | None
+    sparse_at: Ints
+
+    @classmethod
+    def of(cls, dense: Floats) -> "Matrix":
+        return cls(dense, np.arange(dense.shape[1]), None, np.arange(0))
+
+    @classmethod
+    def stack(cls, parts: Sequence["Matrix"]) -> "Matrix":
+        first = parts[0]
+        dense = np.empty((sum(map(len, parts)), first.dense.shape[1]))
+        np.concatenate([part.dense for part in parts], out=dense)
+        if first.sparse is None:
+            return replace(first, dense=dense)
+        from scipy.sparse import vstack
+
+        return replace(first, dense=dense, sparse=vstack([part.sparse for part in parts], format="csr"))
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    @property
+    def width(self) -> int:
+        return len(self.dense_at) + len(self.sparse_at)
+
+    @property
+    def stored(self) -> int:
+        return int(self.dense.size + (0 if self.sparse is None else self.sparse.nnz))
+
+    @property
+    def parts(self) -> list[tuple[Any, Ints]]:
+        return [(self.dense, self.dense_at)] + ([] if self.sparse is None else [(self.sparse, self.sparse_at)])
+
+    def take(self, rows: Ints | slice) -> "Matrix":
+        return replace(self, dense=self.dense[rows], sparse=None if self.sparse is None else self.sparse[rows])
+
+    def __matmul__(self, weights: Floats) -> Floats:
+        product: Floats = self.dense @ weights[self.dense_at]
+        return product if self.sparse is None else product + self.sparse @ weights[self.sparse_at]
+
+    def combine(self, coefficients: Floats) -> Floats:
+        """The sum of the rows, each times its coefficient."""
+        total = np.empty(self.width)
+        for part, places in self.parts:
+            total[places] = part.T @ coefficients
+        return total
+
+    def toarray(self) -> Floats:
+        if self.sparse is None:
+            return self.dense
+        whole = np.empty((len(self), self.width))
+        for part, places in self.parts:
+            whole[:, places] = densified(part)
+        return whole
+
+    def scale_rows(self, factors: Floats) -> "Matrix":
+        sparse = self.sparse
+        if sparse is not None:
+            sparse = with_values(sparse, sparse.data * np.repeat(factors, np.diff(sparse.indptr)))
+        return replace(self, dense=self.dense * factors[:, None], sparse=sparse)
+
+    def rescaled(self, centre: Floats, factors: Floats) -> "Matrix":
+        """(x - centre) * factor. Sparse columns would fill in, so their centre must be 0."""
+        dense = self.dense - centre[self.dense_at]
+        dense *= factors[self.dense_at]
+        sparse = self.sparse
+        if sparse is not None:
+            sparse = with_values(sparse, sparse.data * factors[self.sparse_at][sparse.indices])
+        return replace(self, dense=dense, sparse=sparse)
+
+    def fill_shares(self) -> Floats:
+        """For each sparse column, the share of its cells that are stored."""
+        indices = np.zeros(0, np.intp) if self.sparse is None else self.sparse.indices
+        return np.bincount(indices, minlength=len(self.sparse_at)) / len(self)
+
+    def densify(self, chosen: Bools) -> "Matrix":
+        """With these of the sparse columns stored dense."""
+        if self.sparse is None or not chosen.any():
+            return self
+        places = np.r_[self.dense_at, self.sparse_at[chosen]]
+        require_memory(16 * len(self) * len(places), "Centring the sparse columns", "Leave out --standardize.")
+        order = np.argsort(places)
+        dense = np.hstack([self.dense, self.sparse[:, chosen].toarray()]).take(order, axis=1)
+        return Matrix(dense, places[order], None if chosen.all() else self.sparse[:, ~chosen], self.sparse_at[~chosen])
+
+    def stored_like(self, other: "Matrix") -> "Matrix":
+        return self.densify(~np.isin(self.sparse_at, other.sparse_at))
+
+    def row_squares(self) -> Floats:
+        squares: Floats = np.einsum("ij,ij->i", self.dense, self.dense)
+        return squares if self.sparse is None else squares + self.sparse.power(2).sum(axis=1)
+
+    def column_squares(self) -> Floats:
+        squares = np.empty(self.width)
+        squares[self.dense_at] = np.einsum("ij,ij->j", self.dense, self.dense)
+        if self.sparse is not None:
+            squares[self.sparse_at] = np.bincount(self.sparse.indices, self.sparse.data**2, len(self.sparse_at))
+        return squares
+
+    def column_reach(self) -> Floats:
+        """The largest magnitude in each column."""
+        reach = np.zeros(self.width)
+        reach[self.dense_at] = np.maximum(self.dense.max(axis=0, initial=0), -self.dense.min(axis=0, initial=0))
+        if self.sparse is not None:
+            np.maximum.at(reach, self.sparse_at[self.sparse.indices], np.abs(self.sparse.data))
+        return reach
+
+    def gram(self, weights: Floats | None = None) -> Floats:
+        """X'WX."""
+        if weights is not None:
+            roots = np.sqrt(weights)
+            pieces = slabs(len(self), self.stored // max(len(self), 1))
+            grams = (self.take(rows).scale_rows(roots[rows]).gram() for rows in pieces)
+            return sum(grams, np.zeros((self.width, self.width)))
+        if self.sparse is None:
+            return self.dense.T @ self.dense
+        if len(self) * self.width < 3 * BLAS_ADVANTAGE * self.stored**2 / max(len(self) * self.width, 1):
+            return Matrix.of(self.toarray()).gram()
+        gram = np.empty((self.width, self.width))
+        across = self.sparse.T @ self.dense
+        gram[np.ix_(self.dense_at, self.dense_at)] = self.dense.T @ self.dense
+        gram[np.ix_(self.sparse_at, self.dense_at)] = across
+        gram[np.ix_(self.dense_at, self.sparse_at)] = across.T
+        gram[np.ix_(self.sparse_at, self.sparse_at)] = (self.sparse.T @ self.sparse).toarray()
+        return gram
+
+    def inner(self, other: "Matrix") -> Floats:
+        """The dot product of each row with each row of `other`, which stores its columns the same way."""
+        products: Floats = self.dense @ other.dense.T
+        if self.sparse is not None and other.sparse is not None:
+            products += (self.sparse @ other.sparse.T).toarray()
+        return products
+
+    def with_columns(self, columns: Sequence[Floats]) -> "Matrix":
+        places = np.r_[self.dense_at, self.width + np.arange(len(columns))]
+        return replace(self, dense=np.column_stack([self.dense, *columns]), dense_at=places)
