@@ -1,0 +1,77 @@
+"""Centres for a regression's variables, and the exact change of basis that undoes them.
+
+A variable x may be replaced by x - c when that leaves the model the same: every term that holds x comes after the
+term with one power of x fewer. The intercept is the lowest such term.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from fractions import Fraction
+from itertools import product
+from math import comb, prod
+
+import numpy as np
+
+from normfit.design.encoding import Encoding
+from normfit.design.terms import lowered
+from normfit.numerics.arrays import EPSILON
+from normfit.regression.basis import DECIMAL_ROUNDING, Basis, Link
+from normfit.table.block import Block
+
+_SAMPLE_ROWS = 255
+
+
+def centred(encoding: Encoding, block: Block, *, lone_only: bool) -> Encoding:
+    """With `lone_only`, only variables that stand in no power or product, so that just the intercept changes."""
+    full = encoding.with_target
+    places = {frozenset(term): place for place, term in enumerate(full.terms)}
+    allowed = {factor.variable: factor for factor in full.factors if factor.is_numeric}
+    for place, term in enumerate(full.terms):
+        for factor in (factor for factor in term if factor.is_numeric):
+            lower = places.get(frozenset(lowered(term, factor)), place)
+            closed = lower < place and full.contrasts[lower] <= full.contrasts[place]
+            if not closed or (lone_only and full.terms[lower]):
+                allowed.pop(factor.variable, None)
+    # A median is near the mean, ignores wild values, and is itself a value: a constant column becomes exactly 0.
+    sample = np.sort(block.numbers[:, :: max(len(block) // _SAMPLE_ROWS, 1)], axis=1)
+    counts = (~np.isnan(sample)).sum(axis=1)
+    centres = {}
+    for variable, factor in allowed.items():
+        slot = block.slots[factor.column]
+        middle = sample[slot, (counts[slot] - 1) // 2] if counts[slot] else 0.0
+        if middle > 0 or (middle and factor.kind != "log"):
+            centres[variable] = float(np.log(middle) if factor.kind == "log" else middle)
+    return replace(encoding, centres=centres)
+
+
+def whole_columns(block: Block) -> set[str]:
+    sample = block.numbers[:, : 4 * _SAMPLE_ROWS]
+    fractional = (np.floor(sample) < sample).any(axis=1)
+    return {name for name, slot in block.slots.items() if not fractional[slot]}
+
+
+def basis_of(encoding: Encoding, whole: set[str]) -> Basis:
+    """For the design's columns and then the target. `whole` names the columns that were typed as whole numbers."""
+    full = encoding.with_target
+    places = {frozenset(term): place for place, term in enumerate(full.terms)}
+
+    def identity(place: int, levels: tuple[object, ...]) -> tuple[int, frozenset[object]]:
+        categories = [factor.column for factor in full.terms[place] if not factor.is_numeric]
+        return place, frozenset(zip(categories, levels, strict=True))
+
+    columns: Mapping[object, int] = {identity(*key): column for column, key in enumerate(full.keys)}
+    links = []
+    for column, (place, levels) in enumerate(full.keys):
+        term = full.terms[place]
+        moved = [factor for factor in term if factor.is_numeric and factor.variable in full.centres]
+        for drops in list(product(*(range(factor.power + 1) for factor in moved)))[1:]:
+            lower, dropped = term, [(factor, drop) for factor, drop in zip(moved, drops, strict=True) if drop]
+            for factor, drop in dropped:
+                lower = lowered(lower, factor, drop)
+            shares = (comb(f.power, drop) * Fraction(-full.centres[f.variable]) ** drop for f, drop in dropped)
+            is_whole = dropped[0][0].kind == "number" and dropped[0][0].column in whole
+            rounding = 0.0 if sum(drops) > 1 else EPSILON / 2 if is_whole else DECIMAL_ROUNDING
+            lower_column = columns[places[frozenset(lower)], identity(place, levels)[1]]
+            links.append(Link(lower_column, column, Fraction(prod(shares)), sum(drops), rounding))
+    has_log = np.array([any(factor.kind == "log" for factor in full.terms[place]) for place, _ in full.keys])
+    return Basis(links, has_log, encoding.has_intercept)

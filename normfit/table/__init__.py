@@ -1,0 +1,1 @@
+"""Files to blocks of typed columns. The only place that parses."""

@@ -1,0 +1,137 @@
+"""What each column holds, judged from the head of a file."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from normfit.errors import InputError, quoted
+from normfit.numerics.arrays import Floats, Ints
+from normfit.table.cells import Gaps, Numeral, is_date, numeral, trimmed
+
+Kind = Literal["number", "date", "text", "empty"]
+FEW_WORDS = 10  # up to this many distinct words among numbers are typos; more make the column text
+
+
+def distinct_cells(column: "pd.Series[Any]") -> tuple[Ints, list[str]]:
+    """Each row's place in the list of distinct cells, which ends with the empty one."""
+    try:
+        codes, cells = pd.factorize(column)
+    except TypeError:  # cells that are lists or the like
+        codes, cells = pd.factorize(column.map(str))
+    return np.where(codes < 0, len(cells), codes), [*map(str, cells.tolist()), ""]
+
+
+def holds_numbers(dtype: Any) -> bool:
+    return bool(dtype.kind in "fiu")
+
+
+@dataclass
+class Census:
+    """The head of one column: how many values arrived typed, and a count of each cell that arrived as text."""
+
+    gaps: Gaps
+    numbers: int = 0
+    dates: int = 0
+    cells: Counter[str] = field(default_factory=Counter)
+
+    def add(self, column: "pd.Series[Any]") -> None:
+        if column.dtype.kind == "M":
+            self.dates += int(column.count())
+        else:
+            codes, cells = distinct_cells(column)
+            for cell, count in zip(cells, np.bincount(codes, minlength=len(cells)).tolist(), strict=True):
+                if count:
+                    self.cells[trimmed(cell)] += count
+
+    @classmethod
+    def merged(cls, parts: list["Census"]) -> "Census":
+        if len(parts) == 1:
+            return parts[0]
+        cells = sum((part.cells for part in parts), Counter[str]())
+        return cls(parts[0].gaps, sum(part.numbers for part in parts), sum(part.dates for part in parts), cells)
+
+    @cached_property
+    def gap_words(self) -> list[str]:
+        return [cell for cell in self.cells if cell and self.gaps.among_numbers(cell)]
+
+    @cached_property
+    def _values(self) -> dict[str, int]:
+        gaps = {"", *self.gap_words}
+        return {cell: count for cell, count in self.cells.items() if cell not in gaps}
+
+    @cached_property
+    def numerals(self) -> dict[str, Numeral]:
+        return {cell: found for cell in self._values if (found := numeral(cell))}
+
+    @cached_property
+    def unit(self) -> str:
+        units = Counter({"": self.numbers})
+        for cell, found in self.numerals.items():
+            units[found.unit] += self._values[cell]
+        return units.most_common(1)[0][0]
+
+    @cached_property
+    def kind(self) -> Kind:
+        total = self.numbers + self.dates + sum(self._values.values())
+        if not total:
+            return "text" if len(self.gap_words) > 1 and "" not in self.cells else "empty"
+        others = [cell for cell in self._values if cell not in self.numerals or self.numerals[cell].unit != self.unit]
+        mostly_numbers = sum(self._values[cell] for cell in others) + self.dates < total / 2
+        # 1A, 2A and 1B are codes, not amounts of A with a typo.
+        codes = self.unit.isalpha() and others and len(self._values) <= FEW_WORDS and set(others) <= set(self.numerals)
+        if mostly_numbers and len(others) <= FEW_WORDS and not codes:
+            return "number"
+        dates = self.dates + sum(self._values[cell] for cell in others if is_date(cell))
+        return "date" if dates > total / 2 else "text"
+
+    @property
+    def levels(self) -> int:
+        return len(self.cells)
+
+    @property
+    def is_identifier(self) -> bool:
+        """Over ten levels, and over half of the cells that hold something are distinct."""
+        distinct = self.levels - ("" in self.cells)
+        return distinct > FEW_WORDS and distinct > (self.cells.total() - self.cells[""] + self.numbers) / 2
+
+    @cached_property
+    def decimal_marks(self) -> Counter[str]:
+        marks: Counter[str] = Counter()
+        for cell, found in self.numerals.items():
+            if found.proves:
+                marks[found.proves] += self._values[cell]
+        return marks
+
+
+def decimal_mark(census: Census, file_marks: Iterable[str], usual: str | None, where: str) -> str:
+    """The column's own numbers decide, then the other columns', then what is usual for such a file."""
+    if census.decimal_marks:
+        return census.decimal_marks.most_common(1)[0][0]
+    marks = set(file_marks)
+    if len(marks) == 1:
+        return marks.pop()
+    for cell, found in census.numerals.items():
+        if found.is_ambiguous and ("," in cell or usual is None):
+            mark = "," if "," in cell else "."
+            raise InputError(
+                f"{where}: {quoted(cell)} is ambiguous: its '{mark}' could mark thousands or decimals. "
+                f"Add --thousands '{mark}' or --decimal '{mark}'."
+            )
+    return usual or "."
+
+
+def parse_numbers(cells: list[str], decimal: str, unit: str) -> Floats:
+    """NaN where a cell is not a number in this style."""
+    values = np.full(len(cells), np.nan)
+    if decimal == "." and not unit:
+        values[:] = pd.to_numeric(np.array(cells, dtype=object), errors="coerce")
+    for place in np.flatnonzero(np.isnan(values)).tolist():
+        found = numeral(cells[place])
+        if found and found.unit == unit and (spelling := found.spelling(decimal)):
+            values[place] = float(spelling)
+    return values

@@ -1,0 +1,71 @@
+"""Finding the column that a user means."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+from normfit.errors import InputError, listing
+from normfit.settings import Names, as_list
+from normfit.table.cells import trimmed
+from normfit.table.table import Table
+
+
+class Finder:
+    def __init__(self, table: Table) -> None:
+        self.table = table
+
+    @cached_property
+    def _folded(self) -> dict[str, list[str]]:
+        folded: dict[str, list[str]] = {}
+        for name in self.table.names:
+            folded.setdefault(name.casefold(), []).append(name)
+        return folded
+
+    def by_name(self, text: str) -> str | None:
+        """Exactly, or else ignoring case and outer spaces."""
+        for name in (text, trimmed(text)):
+            if name in self.table:
+                return name
+        matches = self._folded.get(trimmed(text).casefold(), [])
+        if len(matches) > 1:
+            raise InputError(f"'{text}' could be any of the columns {listing(matches)}. Type its case exactly.")
+        return matches[0] if matches else None
+
+    def find(self, text: str) -> str | None:
+        """By name, or else by position from 1."""
+        if name := self.by_name(text):
+            return name
+        digits = text.strip()
+        if not (digits.isdecimal() and len(digits) < 8):
+            return None
+        if self.table.is_sparse:
+            return f"x{int(digits)}"
+        return self.table.names[int(digits) - 1] if 1 <= int(digits) <= len(self.table.names) else None
+
+    def unknown(self, text: str, option: str) -> InputError:
+        from difflib import get_close_matches
+
+        nearest = [self._folded[key][0] for key in get_close_matches(trimmed(text).casefold(), self._folded, 3, 0.5)]
+        hint = f"Nearest: {listing(nearest)}." if nearest else f"Its columns are {listing(self.table.names, 20)}."
+        return InputError(f"{option}: {self.table.label} has no column '{text}'. {hint}")
+
+    def one(self, text: str | int, option: str) -> str:
+        if (name := self.find(str(text))) is None:
+            raise self.unknown(str(text), option)
+        return name
+
+    def many(self, names: Names | None, option: str) -> list[str]:
+        return list(dict.fromkeys(self.one(item, option) for item in split_list(names, self.by_name)))
+
+
+def split_list(names: Names | None, is_whole: Callable[[str], object]) -> list[str]:
+    """Split at commas, except those inside an item that `is_whole` knows."""
+    items = []
+    for entry in as_list(names):
+        parts = entry.split(",")
+        while parts:
+            # Names with more commas than this can be given one to an option.
+            sizes = [len(parts), *range(min(len(parts) - 1, 5), 1, -1)]
+            size = next((size for size in sizes if size > 1 and is_whole(",".join(parts[:size]))), 1)
+            items.append(",".join(parts[:size]))
+            del parts[:size]
+    return [item for item in items if item.strip()]
