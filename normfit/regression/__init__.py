@@ -1,0 +1,1 @@
+"""Least squares: arrays in, plain values out."""

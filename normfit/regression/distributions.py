@@ -1,0 +1,20 @@
+"""Tail probabilities. Each is NaN where its statistic or degrees of freedom are undefined."""
+
+import numpy as np
+from scipy import special
+
+from normfit.numerics.arrays import Floats
+
+
+def t_two_tails(t: Floats, df: int) -> Floats:
+    tails: Floats = 2 * special.stdtr(df or np.nan, -np.abs(t))
+    return tails
+
+
+def t_quantile(confidence: float, df: int) -> float:
+    """The half-width, in standard errors, of an interval of this confidence."""
+    return -float(special.stdtrit(df or np.nan, (1 - confidence) / 2))
+
+
+def f_tail(statistic: float, model_df: int, residual_df: int) -> float:
+    return float(special.fdtrc(model_df or np.nan, residual_df or np.nan, statistic))

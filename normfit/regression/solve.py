@@ -1,0 +1,107 @@
+"""The normal equation X'X w = X'y, solved from the moments of [X, y]."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from normfit.numerics.arrays import Bools, Floats
+from normfit.numerics.twofold import Number, Twofold, rounded
+from normfit.regression.basis import Basis
+from normfit.regression.factor import Factors, factorise
+from normfit.regression.moments import Moments
+
+# Doubles lose about this factor in the weights; up to here, 13 digits remain.
+_MOST_AMPLIFICATION = 1e3
+# The RSS is a difference of sums this much larger; up to here, the standard errors keep 10 digits.
+_MOST_CANCELLATION = 1e5
+_DOUBLE_NOISE = 1e-7  # moments in doubles resolve a column's length to about the root of their rounding
+
+
+@dataclass(frozen=True)
+class Solution:
+    moments: Moments
+    basis: Basis
+    factors: Factors
+    is_penalised: bool
+    constant: Bools  # for each column and then the target
+
+    @property
+    def kept(self) -> Bools:
+        return self.factors.kept[:-1]
+
+    @property
+    def rank(self) -> int:
+        return int(self.kept.sum())
+
+    @property
+    def is_perfect(self) -> bool:
+        return not self.factors.kept[-1] and (not self.is_penalised or bool(self.constant[-1]))
+
+    @property
+    def weights(self) -> Number:
+        """Of the centred columns, for the centred target."""
+        return -self.factors.combinations[:-1, -1]
+
+    @cached_property
+    def root(self) -> Floats:
+        """R, with R R' the inverse of X'X over the kept columns. The columns of X R are orthonormal."""
+        columns = np.flatnonzero(self.kept)
+        root: Floats = rounded(self.factors.combinations)[:-1, columns] / np.sqrt(rounded(self.factors.pivots)[columns])
+        return root
+
+    @property
+    def effects(self) -> Floats:
+        """The target's coordinates along the columns of X R."""
+        columns = np.flatnonzero(self.kept)
+        along = self.factors.combinations[:-1, columns].T @ self.moments.gram[:-1, -1:]
+        effects: Floats = rounded(along)[:, 0] / np.sqrt(rounded(self.factors.pivots)[columns])
+        return effects
+
+    @cached_property
+    def sums_of_squares(self) -> tuple[float, float]:
+        """The residual and the explained one."""
+        gram, residual = self.moments.gram, self.factors.pivots[-1]
+        if self.is_penalised:
+            combination = self.factors.combinations[:, -1:]
+            residual = (combination.T @ (gram @ combination))[0, 0]
+        total = gram[-1, -1] - gram[0, -1] * gram[0, -1] / gram[0, 0] if self.basis.has_intercept else gram[-1, -1]
+        if self.constant[-1]:
+            return 0.0, 0.0
+        if self.is_perfect:
+            return 0.0, float(rounded(total))
+        return max(float(rounded(residual)), 0.0), max(float(rounded(total - residual)), 0.0)
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the digits, the rank or the RSS need moments in twofold precision."""
+        if isinstance(self.moments.gram, Twofold):
+            return False
+        squares = np.diag(self.moments.gram)
+        if (~self.kept & (squares[:-1] > 0)).any():
+            return True
+        amplification = np.einsum("ij,ij->i", self.root, self.root) * squares[:-1]
+        cancelled = (self.factors.combinations[:, -1] ** 2) @ squares
+        return bool(
+            amplification.max() > _MOST_AMPLIFICATION or cancelled > _MOST_CANCELLATION * self.sums_of_squares[0]
+        )
+
+
+def spread(moments: Moments, has_intercept: bool) -> Number:
+    """The inner products about the means, or about 0 without an intercept."""
+    gram = moments.gram
+    return gram - gram[:, :1] * (gram[:1, :] / gram[0, 0]) if has_intercept else gram
+
+
+def solve(moments: Moments, basis: Basis, ridge: float = 0.0, standardize: bool = False) -> Solution:
+    gram, diagonal = moments.gram, np.arange(len(moments.gram))
+    squares = gram[diagonal, diagonal]
+    norms = np.sqrt(rounded(squares))
+    noise = basis.noise(norms, moments.total_weight) + (0 if isinstance(gram, Twofold) else _DOUBLE_NOISE * norms)
+    variation = rounded(squares - gram[0] * gram[0] / gram[0, 0] if basis.has_intercept else squares)
+    constant = variation <= noise**2
+    if ridge:
+        penalties = ridge * (variation / moments.total_weight * ~constant if standardize else np.ones(len(gram)))
+        penalties[[0, -1] if basis.has_intercept else -1] = 0
+        gram = gram + np.diag(penalties)
+    return Solution(moments, basis, factorise(gram, noise, len(gram) if ridge else moments.rows), ridge > 0, constant)

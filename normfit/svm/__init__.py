@@ -1,0 +1,1 @@
+"""Support vector machines: arrays in, certified solutions out."""

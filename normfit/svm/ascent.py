@@ -1,0 +1,96 @@
+"""Projected coordinate ascent on the linear dual.
+
+One alpha at a time is stepped to its maximum and clipped to [0, C], while w is kept current. The constraint
+s = sum(alpha y) = 0 is met by the method of multipliers: the ascent maximises dual - b s - stiffness s^2 / 2, and after
+each sweep b moves by stiffness * s. At the optimum s = 0 and b is the unpenalised intercept.
+"""
+
+import numpy as np
+
+from normfit.numerics.arrays import Floats, Ints
+from normfit.svm.compiled import Loop
+from normfit.svm.problem import Point, Problem
+
+_STIFFNESS = 0.05  # as a share of a row's mean squared length
+_PYTHON_SECONDS_PER_ROW, _PYTHON_SECONDS_PER_SPARSE_CELL = 2.5e-6, 4e-7
+_SWEEPS_AHEAD = 10
+_ROW_OVERHEAD, _SWEEP_OVERHEAD = 100, 20_000  # in cells visited
+
+
+def sweep(
+    active: Ints,
+    dense: Floats,
+    sparse: tuple[Floats, Ints, Ints],
+    rows: tuple[Floats, Floats, Floats],
+    state: tuple[Floats, Floats, Floats],
+    multiplier: tuple[float, float, float],
+    settled: float,
+) -> tuple[int, float, float]:
+    """Step each active row once. Rows further than `settled` on the right side of a bound leave `active`.
+
+    Returns how many stay, the largest violation met, and the new sum(alpha y).
+    """
+    values, columns, bounds = sparse
+    signs, ceilings, squares = rows
+    alpha, dense_weights, sparse_weights = state
+    intercept, stiffness, imbalance = multiplier
+    staying, worst, has_dense = 0, 0.0, dense.shape[1] > 0
+    for row in active:
+        score = np.dot(dense[row], dense_weights) if has_dense else 0.0
+        for cell in range(bounds[row], bounds[row + 1]):
+            score += values[cell] * sparse_weights[columns[cell]]
+        slope = 1.0 - signs[row] * (score + intercept + stiffness * imbalance)
+        old = alpha[row]
+        blocked = (old == 0.0 and slope < 0.0) or (old == ceilings[row] and slope > 0.0)
+        if not (blocked and abs(slope) > settled):
+            active[staying] = row
+            staying += 1
+        if blocked:
+            continue
+        worst = max(worst, abs(slope))
+        alpha[row] = min(max(old + slope / (squares[row] + stiffness), 0.0), ceilings[row])
+        step = (alpha[row] - old) * signs[row]
+        imbalance += step
+        if has_dense:
+            dense_weights += step * dense[row]
+        for cell in range(bounds[row], bounds[row + 1]):
+            sparse_weights[columns[cell]] += step * values[cell]
+    return staying, worst, imbalance
+
+
+class Ascent:
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.sweeps, self.work = problem, 0, 0.0
+        rows, sparse = problem.rows, problem.rows.sparse
+        self._dense = np.ascontiguousarray(rows.dense)
+        if sparse is None:
+            self._sparse = np.zeros(0), np.zeros(0, np.uint32), np.zeros(len(rows) + 1, np.int64)
+        else:
+            self._sparse = sparse.data, sparse.indices.astype(np.uint32), sparse.indptr.astype(np.int64)
+        self._cells_per_row = rows.stored / len(rows)
+        sparse_cells = len(self._sparse[0]) / len(rows)
+        self._python_seconds = _PYTHON_SECONDS_PER_ROW + _PYTHON_SECONDS_PER_SPARSE_CELL * sparse_cells
+        self._loop, self._random = Loop(sweep), np.random.default_rng(0)
+
+    def run(self, start: Point, active: Ints, aim: float, most_sweeps: int, most_work: float) -> Point:
+        """Sweep over `active`, shrinking it, until no row in it is further than `aim` from its condition."""
+        problem, rows = self.problem, self.problem.rows
+        squares = problem.row_squares
+        stiffness = _STIFFNESS * float(squares.mean()) or 1 / float(problem.ceilings.max())
+        alpha, intercept, imbalance = start.alpha.copy(), start.intercept, float(problem.signs @ start.alpha)
+        state = alpha, start.weights[rows.dense_at], start.weights[rows.sparse_at]
+        worst, last_sweep, work_limit = np.inf, self.sweeps + most_sweeps, self.work + most_work
+        while len(active) and self.sweeps < last_sweep and self.work < work_limit:
+            seconds = len(active) * self._python_seconds
+            step = self._loop.choose(seconds, min(_SWEEPS_AHEAD, last_sweep - self.sweeps - 1) * seconds)
+            self.sweeps += 1
+            self.work += len(active) * (self._cells_per_row + _ROW_OVERHEAD) + _SWEEP_OVERHEAD
+            active = self._random.permutation(active)
+            constants, multiplier = (problem.signs, problem.ceilings, squares), (intercept, stiffness, imbalance)
+            staying, worst, imbalance = step(active, self._dense, self._sparse, constants, state, multiplier, worst)
+            active, intercept = active[:staying], intercept + stiffness * imbalance
+            if (worst := max(float(worst), abs(stiffness * imbalance))) <= aim:
+                break
+        weights = np.empty(rows.width)
+        weights[rows.dense_at], weights[rows.sparse_at] = state[1:]
+        return Point(alpha, weights, float(intercept))

@@ -1,0 +1,68 @@
+"""LIBSVM's kernels, computed a tile at a time through BLAS."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from normfit.numerics.arrays import Floats
+from normfit.numerics.matrix import Matrix
+from normfit.parallel import ordered_map
+
+_TILE_ROWS, _TILE_COLUMNS = 128, 512  # 512 kB, which stays in the cache between the product and the exponential
+_ROWS_PER_JOB = 1024
+_VANISHING = -700.0  # exp is very slow where it underflows
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: Literal["rbf", "poly"]
+    gamma: float
+    degree: int = 3
+    coef0: float = 0.0
+
+    def _sides(self, left: Matrix, right: Matrix) -> tuple[Matrix, Matrix]:
+        """Both with more columns, so that their inner product is the argument of the exponential or the power."""
+        ones = np.ones(len(left)), np.ones(len(right))
+        if self.name == "poly":
+            extra, factor = ([ones[0]], [self.coef0 * ones[1]]), self.gamma
+        else:
+            squares = -self.gamma * left.row_squares(), -self.gamma * right.row_squares()
+            extra, factor = ([squares[0], ones[0]], [ones[1], squares[1]]), 2 * self.gamma
+        return left.with_columns(extra[0]), right.scale_rows(factor * ones[1]).with_columns(extra[1])
+
+    def _finish(self, products: Floats) -> Floats:
+        if self.name == "rbf":
+            np.exp(np.clip(products, _VANISHING, 0, out=products), out=products)
+            return products
+        base = products.copy()
+        for _ in range(self.degree - 1):
+            products *= base
+        return products
+
+    def gram(self, rows: Matrix) -> Floats:
+        left, right = self._sides(rows, rows)
+        gram = np.empty((len(rows), len(rows)))
+
+        def fill(start: int) -> None:
+            gram[start : start + _TILE_ROWS] = self._finish(left.take(slice(start, start + _TILE_ROWS)).inner(right))
+
+        list(ordered_map(fill, range(0, len(rows), _TILE_ROWS)))
+        return gram
+
+    def scores(self, rows: Matrix, vectors: Matrix, coefficients: Floats) -> Floats:
+        """K(rows, vectors) @ coefficients, without ever holding K."""
+        left, right = self._sides(rows, vectors)
+        tile_rows = _TILE_ROWS if rows.sparse is None else _ROWS_PER_JOB
+        starts = range(0, len(vectors), _TILE_COLUMNS)
+        tiles = [(right.take(slice(at, at + _TILE_COLUMNS)), coefficients[at : at + _TILE_COLUMNS]) for at in starts]
+        scores = np.zeros((len(rows), *coefficients.shape[1:]))
+
+        def fill(first: int) -> None:
+            for start in range(first, min(first + _ROWS_PER_JOB, len(rows)), tile_rows):
+                part = left.take(slice(start, start + tile_rows))
+                for tile, shares in tiles:
+                    scores[start : start + tile_rows] += self._finish(part.inner(tile)) @ shares
+
+        list(ordered_map(fill, range(0, len(rows), _ROWS_PER_JOB)))
+        return scores

@@ -1,0 +1,89 @@
+"""The linear system behind the warm start and the exact solve. For rows X with signs y and a stiffness D for each:
+
+    dw - X'(y dalpha) = -drift          where drift = w - sum(alpha y x)
+    y . dalpha        = -imbalance      where imbalance = sum(alpha y)
+    y (X dw + db) + dalpha / D = shortfall
+
+It is reduced to one unknown for each column or for each row, whichever are fewer.
+"""
+
+import numpy as np
+
+from normfit.numerics.arrays import Floats
+from normfit.numerics.matrix import Matrix
+
+MOST_UNKNOWNS = 7_000  # the system and its factor then take 800 MB
+_SMALL = 150  # up to here, inverting the factor is quicker than importing SciPy's triangular solver
+_ALWAYS_BY_COLUMN = 200  # that form copes better with columns of very different sizes
+_JITTERS = (0.0, 1e-15, 1e-13, 1e-11, 1e-8, 1e-4)
+
+
+def unknowns(rows: int, columns: int) -> int:
+    return columns + 1 if columns < max(rows, _ALWAYS_BY_COLUMN) else rows
+
+
+def system_cost(rows: int, matrix: Matrix) -> float:
+    """Multiplications to build and factor the system for this many of the matrix's rows."""
+    size, per_row = unknowns(rows, matrix.width), matrix.stored / len(matrix)
+    return size**3 / 3 + min(rows * matrix.width, 100 * rows * per_row**2 / matrix.width + size * 100) * size / 2
+
+
+class _Cholesky:
+    def __init__(self, matrix: Floats) -> None:
+        diagonal = np.diag(matrix)
+        self._scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
+        matrix *= self._scale[:, None]
+        matrix *= self._scale
+        for jitter in _JITTERS:  # directions that rounding has swamped are damped
+            np.fill_diagonal(matrix, 1 + jitter)
+            try:
+                self._lower = np.linalg.cholesky(matrix)
+                break
+            except np.linalg.LinAlgError:
+                if jitter == _JITTERS[-1]:
+                    raise
+        self._inverse = np.linalg.inv(self._lower) if len(matrix) <= _SMALL else None
+
+    def solve(self, right: Floats) -> Floats:
+        scaled = self._scale * right
+        if self._inverse is None:
+            from scipy.linalg import cho_solve
+
+            solved: Floats = cho_solve((self._lower.T, False), scaled, check_finite=False)
+        else:
+            solved = (self._inverse @ scaled) @ self._inverse
+        return self._scale * solved
+
+
+class NewtonSystem:
+    def __init__(self, rows: Matrix, signs: Floats, stiffness: Floats, inner: Floats | None = None) -> None:
+        """`inner` is rows @ rows', if the caller has it; it is overwritten."""
+        self._rows, self._signs, self._stiffness = rows, signs, stiffness
+        self._by_column = inner is None and unknowns(len(rows), rows.width) > rows.width
+        if self._by_column:
+            matrix = np.empty((rows.width + 1, rows.width + 1))
+            matrix[:-1, :-1] = rows.gram(stiffness)
+            matrix[-1, :-1] = matrix[:-1, -1] = rows.combine(stiffness)
+            matrix[-1, -1] = stiffness.sum()
+            matrix[np.diag_indices(rows.width)] += 1
+            self._factor = _Cholesky(matrix)
+        else:
+            matrix = rows.inner(rows) if inner is None else inner
+            # Adding a multiple of the second equation keeps centred rows, which sum to zero, from being singular.
+            self._bias = float(np.median(np.diag(matrix)))
+            matrix += self._bias
+            matrix[np.diag_indices(len(rows))] += 1 / stiffness
+            self._factor = _Cholesky(matrix)
+            self._response = self._factor.solve(np.ones(len(rows)))
+
+    def solve(self, shortfall: Floats, drift: Floats, imbalance: float) -> tuple[Floats, Floats, float]:
+        """dalpha, dw and db."""
+        rows, signs = self._rows, self._signs
+        if self._by_column:
+            pull = signs * self._stiffness * shortfall
+            step = self._factor.solve(np.append(rows.combine(pull) - drift, pull.sum() + imbalance))
+            return self._stiffness * (shortfall - signs * (rows @ step[:-1] + step[-1])), step[:-1], float(step[-1])
+        signed = self._factor.solve(signs * shortfall + rows @ drift - self._bias * imbalance)
+        shift = float((signed.sum() + imbalance) / self._response.sum())
+        signed -= shift * self._response
+        return signs * signed, rows.combine(signed) - drift, shift

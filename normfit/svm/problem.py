@@ -1,0 +1,72 @@
+"""The two-class problem.
+
+Primal:  minimise |w|^2 / 2 + sum(C_i xi_i)      with  y_i (w.x_i + b) >= 1 - xi_i  and  xi_i >= 0.
+Dual:    maximise sum(alpha) - |sum(alpha_i y_i x_i)|^2 / 2   with  0 <= alpha_i <= C_i  and  sum(alpha y) = 0.
+
+A row's score is w.x, without b, and its margin is y (w.x + b). A row is free if 0 < alpha < C. At the optimum the
+margin is at least 1 where alpha = 0, exactly 1 where the row is free, and at most 1 where alpha = C.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from normfit.numerics.arrays import EPSILON, Bools, Floats, Ints
+from normfit.numerics.matrix import Matrix
+from normfit.svm.kernels import Kernel
+
+_EDGE_PER_TOLERANCE, _LEAST_EDGE = 1000, 1e-6
+
+
+def edge_of(tolerance: float) -> float:
+    """How far a margin may be from where it should be."""
+    return max(_EDGE_PER_TOLERANCE * tolerance, _LEAST_EDGE)
+
+
+@dataclass(frozen=True)
+class Problem:
+    rows: Matrix
+    signs: Floats  # y
+    ceilings: Floats  # C for each row; for a hard margin, a bound that no optimal alpha reaches
+    tolerance: float
+    reach: Floats  # the largest magnitude in each column
+    offsets: Floats  # the size of what centring took from each column
+    kernel: Kernel | None = None
+    is_hard: bool = False
+
+    def __len__(self) -> int:
+        return len(self.signs)
+
+    @property
+    def edge(self) -> float:
+        return edge_of(self.tolerance)
+
+    @cached_property
+    def row_squares(self) -> Floats:
+        return self.rows.row_squares()
+
+    def take(self, rows: Ints) -> "Problem":
+        return replace(self, rows=self.rows.take(rows), signs=self.signs[rows], ceilings=self.ceilings[rows])
+
+    def is_free(self, alpha: Floats) -> Bools:
+        return (alpha > 0) & (alpha < self.ceilings)
+
+    def violations(self, alpha: Floats, margins: Floats) -> Floats:
+        """How far each row is from its optimality condition."""
+        excess = margins - 1
+        distances: Floats = np.maximum(excess * (alpha > 0), -excess * (alpha < self.ceilings))
+        return distances
+
+    def rounding_in_weights(self, alpha_sum: float) -> Floats:
+        """How exactly sum(alpha y x) can be known."""
+        return 2 * EPSILON * alpha_sum * self.reach
+
+
+@dataclass(frozen=True)
+class Point:
+    """w is carried beside the alphas: on a column of size 1e7, rebuilding it would lose the margins to cancellation."""
+
+    alpha: Floats
+    weights: Floats  # with a kernel, each row's coefficient in w
+    intercept: float

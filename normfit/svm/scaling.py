@@ -1,0 +1,51 @@
+"""Centring, which changes only the intercept, and standardising, which is done only when asked."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from normfit.numerics.arrays import EPSILON, Floats
+from normfit.numerics.matrix import Matrix, slabs
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The solver sees (x - centre) * factor."""
+
+    centre: Floats
+    factors: Floats
+
+    @classmethod
+    def learn(cls, rows: Matrix, *, centre: bool, standardize: bool) -> "Scaling":
+        """Sparse columns are not centred: for the planes and distances of an SVM, a shift changes nothing."""
+        count, means, ones = len(rows), np.zeros(rows.width), np.ones(rows.width)
+        if centre:
+            # About the first row, so that a constant column becomes exactly 0.
+            first = rows.dense[0]
+            sums = sum((rows.dense[part] - first).sum(axis=0) for part in slabs(count, len(first)))
+            means[rows.dense_at] = first + sums / count
+        if not standardize:
+            return cls(means, ones)
+        variances = column_moments(rows.rescaled(means, ones))[1]
+        varies = variances > (4 * EPSILON * means) ** 2
+        return cls(means, varies / np.sqrt(np.where(varies, variances, 1)))
+
+    def apply(self, rows: Matrix) -> Matrix:
+        return rows.densify(self.centre[rows.sparse_at] != 0).rescaled(self.centre, self.factors)
+
+    def in_file_units(self, weights: Floats, intercept: float) -> tuple[Floats, float]:
+        plain = weights * self.factors
+        return plain + 0.0, float(intercept - plain @ self.centre) + 0.0
+
+
+def column_moments(rows: Matrix) -> tuple[Floats, Floats]:
+    """The mean and the population variance of each column."""
+    count = len(rows)
+    means = rows.combine(np.ones(count)) / count
+    squares = rows.column_squares() / count - means**2
+    if rows.sparse is not None:  # a second pass about the mean, with the zeros counted apart
+        centres, filled = means[rows.sparse_at], np.bincount(rows.sparse.indices, minlength=len(rows.sparse_at))
+        deviations = rows.sparse.data - centres[rows.sparse.indices]
+        sums = np.bincount(rows.sparse.indices, deviations**2, len(centres))
+        squares[rows.sparse_at] = (sums + (count - filled) * centres**2) / count
+    return means, np.maximum(squares, 0)
