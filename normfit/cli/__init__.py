@@ -1,0 +1,1 @@
+"""The Typer commands. They import the rest only when they run, so that --help is quick."""

@@ -1,0 +1,1 @@
+"""Fitted models: saving, prediction and validation."""

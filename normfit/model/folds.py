@@ -1,0 +1,72 @@
+"""Seeded folds for cross-validation, and the choice among the values tried."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from normfit.errors import InputError, listing, require_usage
+from normfit.model.metrics import LOWER_IS_BETTER, Metrics
+from normfit.numerics.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Folds:
+    count: int
+    seed: int
+    metric: str
+
+    @classmethod
+    def of(cls, count: int | None, seed: int, metric: str | None, known: Sequence[str]) -> "Folds | None":
+        """The first of the `known` metrics is the default."""
+        require_usage(count is not None or metric is None, "--metric chooses among held-out scores, so it needs --cv.")
+        require_usage(count is None or 2 <= count < 2**31, "--cv needs at least 2 folds, and no more than the rows.")
+        require_usage(metric is None or metric in known, f"--metric takes one of {listing(known)}.")
+        require_usage(0 <= seed < 2**63, "--seed takes a whole number from 0 to 2^63 - 1.")
+        return None if count is None else cls(count, seed, metric or known[0])
+
+    def of_rows(self, first: int, rows: int) -> Ints:
+        """Each run of K rows is dealt to the K folds from a random start, so a stream needs no count of its rows."""
+        runs, places = np.divmod(np.arange(first, first + rows), self.count)
+        generator = np.random.PCG64(self.seed)
+        generator.advance(first // self.count)
+        starts = generator.random_raw(int(runs[-1] - runs[0]) + 1) % np.uint64(self.count)
+        folds: Ints = (places + starts.astype(np.intp)[runs - runs[0]]) % self.count
+        return folds
+
+    def stratified(self, labels: Ints) -> Ints:
+        shuffled = np.random.default_rng(self.seed).permutation(len(labels))
+        folds = np.empty(len(labels), np.intp)
+        folds[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(len(labels)) % self.count
+        return folds
+
+    def require_rows(self, rows: int) -> None:
+        if self.count > rows:
+            raise InputError(f"--cv {self.count} needs at least as many rows, and there are {rows:,}. Use fewer folds.")
+
+    def choose(self, candidates: list[dict[str, Any]], outcomes: list[Metrics | None]) -> tuple[int, Metrics]:
+        """The place of the best candidate, the first if several tie, and the report on them all."""
+        scores = [None if outcome is None else outcome[self.metric] for outcome in outcomes]
+        if None in outcomes:
+            raise InputError("--cv: no held-out row could be predicted, as each has a level of its own.")
+        sign = 1 if self.metric in LOWER_IS_BETTER else -1
+        best = min(range(len(scores)), key=lambda at: math.inf if (score := scores[at]) is None else sign * score)
+        tried = [
+            {**candidate, "score": score, "chosen": place == best}
+            for place, (candidate, score) in enumerate(zip(candidates, scores, strict=True))
+        ]
+        return best, {
+            "folds": self.count,
+            "seed": self.seed,
+            "metric": self.metric,
+            **(outcomes[best] or {}),
+            "candidates": tried,
+        }
+
+
+def members_by_fold(folds: Ints) -> list[tuple[int, Ints]]:
+    order = np.argsort(folds, kind="stable")
+    present, starts = np.unique(folds[order], return_index=True)
+    return list(zip(present.tolist(), np.split(order, starts[1:]), strict=True))

@@ -1,0 +1,92 @@
+"""The two kinds of model: a column encoding, and what turns its design into predictions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from normfit.design.encoding import Encoding
+from normfit.numerics.arrays import Floats
+from normfit.numerics.matrix import slabs
+from normfit.numerics.twofold import Number, Twofold, rounded
+from normfit.output import FilePath, atomic_file, check_destination
+from normfit.settings import Names, ReadOptions
+from normfit.table.block import Block
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from normfit.svm.classifier import Classifier
+    from normfit.table.table import Data
+
+
+@dataclass(frozen=True)
+class Model:
+    encoding: Encoding
+    missing: tuple[str, ...]  # the fit's --missing, which holds for new rows too
+    inputs: tuple[str, ...] = field(default=(), kw_only=True, compare=False)  # never to be saved over
+
+    def predict(
+        self, data: "Data", *, keep: Names | None = None, interval: bool = False, read: ReadOptions | None = None
+    ) -> "pd.DataFrame":
+        """A row for each row of `data`, as `normfit predict` writes them; `attrs` holds the metrics and warnings."""
+        from normfit.model.predict import Prediction
+
+        return Prediction(self, data, keep=keep, interval=interval, read=read).to_frame()
+
+    def save(self, path: FilePath) -> None:
+        from normfit.model.saved import dump_model
+
+        check_destination(path, self.inputs)
+        with atomic_file(path) as stream:
+            stream.write(dump_model(self))
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    covariance_root: Floats  # R, where R R' is the covariance of the weights
+    residual_sd: float
+    t_quantile: float
+    confidence: float
+
+
+@dataclass(frozen=True)
+class RegressionModel(Model):
+    weights: Number  # of the centred design; twofold where its terms cancel
+    uncertainty: Uncertainty | None = None
+    weights_column: str | None = None
+
+    def centred_fit(self, block: Block) -> Number:
+        if isinstance(self.weights, Twofold):
+            return self.encoding.exact_design(block) @ self.weights
+        return self.encoding.design(block) @ self.weights
+
+    def fitted(self, block: Block) -> Floats:
+        """On the scale of the fit, which is the log's for a log target."""
+        return rounded(self.centred_fit(block) + self.encoding.centres.get(self.encoding.target.variable, 0.0))
+
+    def residuals(self, block: Block) -> Floats:
+        exact = isinstance(self.weights, Twofold)
+        return rounded(self.encoding.values(block, self.encoding.target, exact=exact) - self.centred_fit(block))
+
+    def in_file_units(self, fitted: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.exp(fitted) if self.encoding.target.kind == "log" else fitted
+
+    def half_widths(self, block: Block, precisions: Floats | float) -> Floats:
+        """Of the interval for a new row with that precision weight; an infinite one gives the band of the mean."""
+        assert self.uncertainty
+        design, root = self.encoding.design(block), self.uncertainty.covariance_root
+        variances = np.zeros(len(block)) + self.uncertainty.residual_sd**2 / precisions
+        for rows in slabs(len(block), root.shape[1]):
+            variances[rows] += np.square(design.take(rows) @ root).sum(axis=1)
+        widths: Floats = self.uncertainty.t_quantile * np.sqrt(variances)
+        return widths
+
+
+@dataclass(frozen=True)
+class SvmModel(Model):
+    classes: tuple[str, ...]  # with two, the negative and then the positive
+    class_of_label: Mapping[str, int]  # under --positive, several labels can share a class
+    classifier: "Classifier"

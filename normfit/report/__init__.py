@@ -1,0 +1,1 @@
+"""Tables, JSON and plots. They format results and decide nothing."""
