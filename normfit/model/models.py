@@ -57,6 +57,10 @@ class RegressionModel(Model):
     uncertainty: Uncertainty | None = None
     weights_column: str | None = None
 
+    @property
+    def target_centre(self) -> float:
+        return self.encoding.centres.get(self.encoding.target.variable, 0.0)
+
     def centred_fit(self, block: Block) -> Number:
         if isinstance(self.weights, Twofold):
             return self.encoding.exact_design(block) @ self.weights
@@ -64,7 +68,7 @@ class RegressionModel(Model):
 
     def fitted(self, block: Block) -> Floats:
         """On the scale of the fit, which is the log's for a log target."""
-        return rounded(self.centred_fit(block) + self.encoding.centres.get(self.encoding.target.variable, 0.0))
+        return rounded(self.centred_fit(block) + self.target_centre)
 
     def residuals(self, block: Block) -> Floats:
         exact = isinstance(self.weights, Twofold)

@@ -31,7 +31,7 @@ def print_svm(out: Printer, result: SvmResult, show: int | None, show_is_given: 
     print_reading(out, result)
     machines = result.machines
     subject = _versus(machines[0]) if len(machines) == 1 else f"{len(result.labels)} classes, a machine for each pair"
-    out.heading(f"{_kind(result)}: {subject}")
+    out.heading(f"{describe_svm(result)}: {subject}")
     if len(machines) == 1:
         _print_machine(out, result, machines[0], show)
     else:
@@ -48,7 +48,7 @@ def _versus(machine: MachineResult) -> str:
     return f"{machine.classes['positive']} (+) against {machine.classes['negative']} (-)"
 
 
-def _kind(result: SvmResult) -> str:
+def describe_svm(result: SvmResult) -> str:
     kernel = result.kernel
     parts = [{"linear": "Linear", "rbf": "RBF", "poly": "Polynomial"}[kernel["name"]] + " SVM"]
     parts.append("hard margin" if result.C is None else f"C = {number(result.C)}")

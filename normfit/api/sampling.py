@@ -1,0 +1,67 @@
+"""The rows and curves that a plot shows. A large fit is thinned, since a picture cannot show more."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from normfit.api.classify import SvmResult
+from normfit.api.regress import RegressionResult
+from normfit.design.dataset import Rows
+from normfit.numerics.arrays import Floats, Ints
+from normfit.numerics.matrix import Matrix, csr
+from normfit.table.block import Block
+
+MOST_POINTS = 10_000
+_MOST_OUTLIERS = 50
+_CURVE_POINTS, _GRID_POINTS = 300, 160
+
+
+def thinned(count: int, share: float, seed: int = 0) -> Ints:
+    return np.flatnonzero(np.random.default_rng(seed).random(count) < share)
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """On the scale of the fit."""
+
+    feature: Floats  # the first numeric one
+    fitted: Floats
+    residuals: Floats
+    standardised: Floats  # of a fair sample only: the others include the worst rows, which a sample would miss
+
+
+def sample_residuals(result: RegressionResult) -> Residuals:
+    model, share = result.model, MOST_POINTS / result.rows["used"]
+
+    def sample(rows: Rows) -> tuple[Floats, Floats]:
+        block, residuals = rows.block, model.residuals(rows.block)
+        scaled = residuals if rows.weights is None else residuals * np.sqrt(rows.weights)
+        actual = model.encoding.values(block, model.encoding.target) + model.target_centre
+        points = np.stack([block.numbers[0], actual - residuals, residuals, scaled])
+        worst = np.argsort(-np.abs(scaled))[: _MOST_OUTLIERS * (share < 1)]
+        return points[:, thinned(len(block), share, rows.used_before)], points[:, worst]
+
+    fair, worst = (np.hstack(parts) for parts in zip(*result.dataset.map(sample, "Plotting"), strict=True))
+    points = np.hstack([fair, worst[:, np.argsort(-np.abs(worst[3]))[:_MOST_OUTLIERS]]])
+    return Residuals(
+        points[0], points[1], points[2], np.sort(fair[3]) / (np.sqrt(result.rss / result.rows["used"]) or 1)
+    )
+
+
+def fitted_curve(result: RegressionResult) -> tuple[Floats, Floats, Floats | None]:
+    """For a model of one numeric column: its values, the fit there, and the half-width of the band of the mean."""
+    model, (name,) = result.model, result.model.encoding.features
+    values = np.linspace(*result.dataset.survey.ranges()[name], _CURVE_POINTS)
+    block = Block(values[None], {name: 0}, {}, {}, None, np.arange(_CURVE_POINTS), str)
+    return values, model.fitted(block), model.half_widths(block, np.inf) if model.uncertainty else None
+
+
+def score_grid(result: SvmResult, points: Floats) -> tuple[Floats, Floats, Floats]:
+    """For a design of two columns: a grid around the points, and each machine's score on it."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    padding = 0.06 * np.where(high > low, high - low, 1)
+    across, up = np.meshgrid(*np.linspace(low - padding, high + padding, _GRID_POINTS).T)
+    grid, design = np.column_stack([across.ravel(), up.ravel()]), result.design
+    sparse = None if design.sparse is None else csr(grid[:, design.sparse_at])
+    rows: Matrix = replace(design, dense=grid[:, design.dense_at], sparse=sparse)
+    return across, up, result.model.classifier.scores(rows)
