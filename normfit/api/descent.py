@@ -20,7 +20,7 @@ class ConjugateGradients:
         dataset.encoding = centred(dataset.encoding, dataset.plan.table.first_block(dataset.uses), lone_only=penalised)
         parts, encoding = dataset.load(), dataset.encoding
         self._target = np.concatenate([encoding.values(rows.block, encoding.target) for rows in parts])
-        self._row_weights = np.concatenate([rows.weights for rows in parts if rows.weights is not None] or [[]])
+        self._row_weights = np.concatenate([rows.weights for rows in parts if rows.weights is not None] or [np.ones(0)])
         self._design, self._has_intercept = dataset.stack(parts), encoding.has_intercept
         self.basis, self.unconverged = basis_of(encoding, set()), False
         if folds:

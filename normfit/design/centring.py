@@ -46,8 +46,8 @@ def centred(encoding: Encoding, block: Block, *, lone_only: bool) -> Encoding:
 
 def whole_columns(block: Block) -> set[str]:
     sample = block.numbers[:, : 4 * _SAMPLE_ROWS]
-    fractional = (np.floor(sample) < sample).any(axis=1)
-    return {name for name, slot in block.slots.items() if not fractional[slot]}
+    fractions = (np.floor(sample) < sample).sum(axis=1)
+    return {name for name, slot in block.slots.items() if not fractions[slot]}
 
 
 def basis_of(encoding: Encoding, whole: set[str]) -> Basis:

@@ -61,11 +61,8 @@ class Survey:
         """The rows that have a gap in any of these columns; they are counted as dropped."""
         wanted = None if columns is None else set(columns)
         missing = np.isnan(block.numbers)
-        masks = {
-            name: missing[slot]
-            for (name, slot), hit in zip(block.slots.items(), missing.any(axis=1), strict=True)
-            if hit
-        }
+        names = list(block.slots)
+        masks = {names[slot]: missing[slot] for slot in np.flatnonzero(missing.any(axis=1)).tolist()}
         masks |= {name: levels.codes < 0 for name, levels in block.levels.items()}
         has_gap = np.zeros(len(block), bool)
         for name, mask in masks.items():

@@ -73,7 +73,7 @@ class Prediction:
 
     def _kept_columns(self, keep: Names | None, own_names: dict[str, str]) -> dict[str, str]:
         """From the name in the output, which is the file's own unless the output uses that, to the table's."""
-        table, kept = self._table, {}
+        table, kept = self._table, dict[str, str]()
         if as_list(keep) == ["all"] and "all" not in table:
             columns = [n for n in table.names if not table.is_unnamed(n) or table.census(n).kind != "empty"]
         else:
@@ -179,7 +179,7 @@ class Prediction:
 
         parts = [pd.DataFrame({name: plain(column) for name, column in block.items()}) for block in self.blocks()]
         frame = pd.concat(parts, ignore_index=True)
-        frame.attrs = self.summary()
+        frame.attrs.update(self.summary().items())
         return frame
 
 

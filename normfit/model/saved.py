@@ -9,7 +9,7 @@ import orjson
 
 from normfit import __version__, limits
 from normfit.design.encoding import Column, Encoding
-from normfit.design.terms import Factor
+from normfit.design.terms import ALL_SPARSE_FEATURES, Factor
 from normfit.errors import InputError
 from normfit.model.models import Model, RegressionModel, SvmModel, Uncertainty
 from normfit.numerics.arrays import Floats
@@ -170,6 +170,7 @@ def _load_encoding(saved: Document) -> Encoding:
         role = encoding.columns[factor.column].role
         _require(role in ("number", "date") if factor.is_numeric else factor.kind == "level" and role.endswith("level"))
         _require(type(factor.power) is int and 1 <= factor.power <= limits.POWER)
+    _require(all(f.kind != "sparse" or term == ALL_SPARSE_FEATURES for term in encoding.terms for f in term))
     _require(0 < encoding.width <= limits.DESIGN_COLUMNS)
     return encoding
 

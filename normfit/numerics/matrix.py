@@ -57,7 +57,8 @@ class Matrix:
             return replace(first, dense=dense)
         from scipy.sparse import vstack
 
-        return replace(first, dense=dense, sparse=vstack([part.sparse for part in parts], format="csr"))
+        pieces: list[Sparse] = [part.sparse for part in parts]
+        return replace(first, dense=dense, sparse=vstack(pieces, format="csr"))
 
     def __len__(self) -> int:
         return len(self.dense)

@@ -76,10 +76,10 @@ class Twofold:
         return _exact_sum(quotient, (self - other * quotient).high / other.high)
 
     def __matmul__(self, other: Any) -> "Twofold":
-        other = twofold(other)
-        if len(other) == 1:
-            return self * other
-        return _cross(_Slices(self.high.T, self.low.T), _Slices(other.high, other.low))
+        right = twofold(other)
+        if len(right) == 1:
+            return self * right
+        return _cross(_Slices(self.high.T, self.low.T), _Slices(right.high, right.low))
 
     __radd__ = __add__
     __rmul__ = __mul__

@@ -76,7 +76,7 @@ class Diagnosis:
         root = solution.root
         inflated = np.flatnonzero(np.einsum("ij,ij->i", root, root) * variation > NEAR_SINGULAR_VIF)
         kept, worst, involved = np.flatnonzero(solution.kept).tolist(), 0.0, set[int]()
-        for source in dict.fromkeys(self.sources[column] for column in inflated):
+        for source in dict.fromkeys(self.sources[column] for column in inflated.tolist()):
             family = [column for column in kept if self.sources[column] & source]
             if not family:
                 continue

@@ -9,7 +9,9 @@ from normfit.api.sampling import Residuals, fitted_curve, sample_residuals
 from normfit.numerics.arrays import Floats
 from normfit.report.plot_style import BLUE, GREY, VERMILION, dots, label, sample_note
 from normfit.report.regression import equation
-from normfit.report.text import number
+from normfit.report.text import escaped, number
+
+_TITLE_LENGTH = 80
 
 
 def draw_regression(figure: Figure, result: RegressionResult) -> None:
@@ -17,7 +19,9 @@ def draw_regression(figure: Figure, result: RegressionResult) -> None:
     note = f"R² = {number(result.r_squared, 4)}{sample_note(len(sample.standardised), result.rows['used'])}"
     if len(encoding.features) == 1 and not encoding.categories:
         _draw_curve(figure, result, sample)
-        figure.suptitle(f"{label(equation(result), 80)}\n{note}", fontsize=11)
+        titles = (escaped(equation(result, terms)) for terms in (4, 3, 2))
+        title = next((title for title in titles if len(title) <= _TITLE_LENGTH), label(result.target))
+        figure.suptitle(f"{title}\n{note}", fontsize=11)
     else:
         _draw_checks(figure, label(result.target), sample)
         figure.suptitle(f"{label(result.target)}: {note}")

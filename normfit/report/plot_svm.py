@@ -49,8 +49,8 @@ def _draw_plane(figure: Figure, result: SvmResult) -> str:
     for place in range(len(result.labels)):
         rows = np.flatnonzero(classes == place)
         rows = rows[thinned(len(rows), MOST_POINTS / len(result.labels) / len(rows))]  # a rare class stays whole
-        mark = {"color": _colour(place), "marker": _CLASS_MARKS[place % len(_CLASS_MARKS)]}
-        axes.scatter(*points[rows].T, **mark, **dots(total), zorder=2)
+        mark: dict[str, Any] = {"color": _colour(place), "marker": _CLASS_MARKS[place % len(_CLASS_MARKS)]}
+        axes.scatter(points[rows, 0], points[rows, 1], **mark, **dots(total), zorder=2)
         handles.append(Line2D([], [], linestyle="", color=mark["color"], marker=mark["marker"]))
         shown += len(rows)
     titles = [label(name, 24) for name in result.labels][:_MOST_IN_LEGEND]
@@ -90,9 +90,11 @@ def _mark_support_vectors(axes: Axes, points: Floats, machines: list[MachineResu
     for category, mark in _CATEGORY_MARKS.items():
         if len(rows := np.flatnonzero(worst == CATEGORIES.index(category))):
             some = points[rows[thinned(len(rows), _MOST_MARKED / 3 / len(rows) if crowded else 1)]]
-            style = {"facecolors": "none", "edgecolors": "black", "linewidths": 0.5 if crowded else 0.9}
+            style: dict[str, Any] = {"facecolors": "none", "edgecolors": "black", "linewidths": 0.5 if crowded else 0.9}
             title = f"support vector,\n{category_name(category)} ({len(rows):,})"
-            handles[title] = axes.scatter(*some.T, s=35 if crowded else 110, marker=mark, zorder=3, **style)
+            handles[title] = axes.scatter(
+                some[:, 0], some[:, 1], s=35 if crowded else 110, marker=mark, zorder=3, **style
+            )
     return handles
 
 
@@ -149,5 +151,5 @@ def _draw_confusion(axes: Axes, result: SvmResult) -> None:
         colour = "white" if shares[row, column] > 0.5 else "black"
         axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=colour, fontsize=8)
     axes.set_xticks(range(len(counts)), **_class_ticks(result.labels))
-    axes.set_yticks(range(len(counts)), **_class_ticks(result.labels) | {"rotation": 0})
+    axes.set_yticks(range(len(counts)), **dict(_class_ticks(result.labels), rotation=0))
     axes.set(title="Training rows", xlabel="predicted", ylabel="actual")

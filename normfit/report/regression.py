@@ -11,11 +11,11 @@ from normfit.report.text import Column, Printer, largest, number, p_value
 _EQUATION_TERMS, _EQUATION_DIGITS = 8, 7
 
 
-def equation(result: RegressionResult) -> str:
+def equation(result: RegressionResult, most: int = _EQUATION_TERMS) -> str:
     terms = [("", result.intercept)] + [(f" * {name}", weight) for name, weight in result.weights.items()]
     parts = [f"{'-' if w < 0 else '+'} {number(abs(w), _EQUATION_DIGITS)}{name}" for name, w in terms if w is not None]
-    more = f" ... ({counted(len(parts) - _EQUATION_TERMS, 'more term')})" if len(parts) > _EQUATION_TERMS else ""
-    right = " ".join(parts[:_EQUATION_TERMS]) or "+ 0"
+    more = f" ... ({counted(len(parts) - most, 'more term')})" if len(parts) > most else ""
+    right = " ".join(parts[:most]) or "+ 0"
     return f"{result.target} = {'-' * (right[0] == '-')}{right[2:]}{more}"
 
 

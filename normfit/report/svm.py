@@ -137,8 +137,11 @@ def _print_summary(out: Printer, result: SvmResult) -> None:
     def accuracy(machine: MachineResult) -> float:
         return float((machine.metrics or {})["accuracy"])
 
+    def ease(machine: MachineResult) -> tuple[float, float]:
+        return accuracy(machine), machine.margin_width or 0
+
     machines = result.machines
-    shown = machines if len(machines) <= _MOST_MACHINES else sorted(machines, key=accuracy)[:_MOST_MACHINES]
+    shown = machines if len(machines) <= _MOST_MACHINES else sorted(machines, key=ease)[:_MOST_MACHINES]
     out.line()
     out.table(
         [

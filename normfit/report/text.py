@@ -47,9 +47,14 @@ class Column:
     spare: int = 0  # columns with the highest value are the first to go where the table is too wide
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit with a failure
+
+
 class Printer:
     def __init__(self, stream: IO[str]) -> None:
-        self.console = Console(file=stream, highlight=False, markup=False, emoji=False)
+        self.console = _Console(file=stream, highlight=False, markup=False, emoji=False)
         self._is_terminal = stream.isatty()
         if not self._is_terminal and self.console.width == 80:
             self.console.width = _PIPED_WIDTH
@@ -109,7 +114,10 @@ class Printer:
             table.add_column(Text(self._shown(column.title)), justify=justify, width=width, overflow="fold")
         for row in rows:
             table.add_row(*map(Text, row))
-        self.console.print(table, crop=False, width=None, soft_wrap=False)
+        for segments in self.console.render_lines(table, self.console.options.update_width(table.width), pad=False):
+            line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+            line.rstrip()
+            self.console.print(line, soft_wrap=True)
 
     def _plain_table(self, sized: list[tuple[Column, int]], rows: list[list[str]]) -> None:
         def padded(cell: str, column: Column, width: int) -> str:

@@ -53,13 +53,13 @@ def best_intercept(problem: Problem, scores: Floats) -> float:
 
 
 def balanced(problem: Problem, alpha: Floats) -> Floats:
-    """The alphas with sum(alpha y) = 0: the free ones take the remainder if they can, else the heavier class shrinks."""
+    """With sum(alpha y) = 0: the free alphas take the remainder if they can, else the heavier class shrinks."""
     excess = float(problem.signs @ alpha)
     room = np.minimum(alpha, problem.ceilings - alpha)
     if abs(excess) <= EPSILON * alpha.sum():
         return alpha
     if abs(excess) < room.sum():
-        return alpha - problem.signs * room * (excess / room.sum())
+        return np.asarray(alpha - problem.signs * room * (excess / room.sum()))
     if abs(excess) <= _BALANCE * alpha.sum():
         return alpha
     heavier = problem.signs * excess > 0

@@ -104,9 +104,9 @@ class Training:
     def _class_ceilings(self, recipe: Recipe) -> Floats:
         counts = np.bincount(self.labels, minlength=self.class_count)
         if recipe.class_weights == "balanced":
-            return recipe.C * counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
+            return np.asarray(recipe.C * counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1)))
         weights = recipe.class_weights or {}
-        return recipe.C * np.array([weights.get(label, 1.0) for label in range(self.class_count)])
+        return np.array([recipe.C * weights.get(label, 1.0) for label in range(self.class_count)])
 
     def fit(
         self, recipe: Recipe, effort: Effort, starts: list[Machine] | None = None

@@ -108,7 +108,8 @@ class _Search:
             idle = idle + 1 if ascent.sweeps == before or aim < EPSILON else 0
             if isinstance(ascent, Ascent):
                 self._try_exact_solve()
-            if ascent.work - work_before < budget and self.latest.violation <= 10 * aim or ascent.sweeps <= before + 1:
+            met_aim = ascent.work - work_before < budget and self.latest.violation <= 10 * aim
+            if met_aim or ascent.sweeps <= before + 1:
                 aim *= _AIM_STEP
             if abs(self.best.gap) < record / 2:
                 record, record_work = abs(self.best.gap), ascent.work

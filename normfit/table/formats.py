@@ -40,9 +40,9 @@ def open_reader(source: Source | pd.DataFrame, options: ReadOptions, expected: E
 
 def _first_lines(text: Text, skip_rows: int) -> list[str]:
     for size in _SAMPLE_SIZES:
-        if (chunk := next(text.chunks(size, skip_rows), None)) is None:
+        if (first := next(text.chunks(size, skip_rows), None)) is None:
             raise InputError(f"{text.label} has no rows" + (f" after --skip-rows {skip_rows}." if skip_rows else "."))
-        lines = text.lines(chunk, lenient=True)
+        chunk, lines = first, text.lines(first, lenient=True)
         if chunk.is_last or sum(bool(line.strip()) and line[0] != "#" for line in lines) >= _ENOUGH_LINES:
             break
     if not chunk.data.isascii():

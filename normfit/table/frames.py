@@ -40,10 +40,13 @@ class FrameReader:
         return Cells(frame.set_axis(range(frame.shape[1]), axis=1), lambda row: f"{self.label}, row {start + row + 1}")
 
 
+def has_names(frame: pd.DataFrame) -> bool:
+    return not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
+
+
 def dataframe_reader(frame: pd.DataFrame) -> FrameReader:
     step = _piece_rows(frame.shape[1])
-    unnamed = list(frame.columns) == list(range(frame.shape[1]))
-    names = frame.shape[1] if unnamed else [str(name) for name in frame.columns]
+    names = [str(name) for name in frame.columns] if has_names(frame) else frame.shape[1]
     return FrameReader("the data", names, lambda: (frame.iloc[at : at + step] for at in range(0, len(frame), step)))
 
 

@@ -17,6 +17,7 @@ from normfit.table.block import Block, Use
 from normfit.table.columns import Census
 from normfit.table.converter import Converter
 from normfit.table.formats import open_reader
+from normfit.table.frames import has_names
 from normfit.table.head import Head
 from normfit.table.layout import Expected
 from normfit.table.reader import Cells, Piece
@@ -40,8 +41,7 @@ def _frame_of(data: Data) -> pd.DataFrame:
         if not (isinstance(data, tuple) and len(data) == 2):
             return pd.DataFrame(data)
         features, target = _frame_of(data[0]), np.asarray(data[1])
-        named = list(features.columns) != list(range(features.shape[1]))
-        name = (getattr(data[1], "name", None) or TARGET_WITHOUT_HEADER) if named else features.shape[1]
+        name = (getattr(data[1], "name", None) or TARGET_WITHOUT_HEADER) if has_names(features) else features.shape[1]
         joined = features.copy(deep=False)
         joined.insert(features.shape[1], name, target.reshape(len(target)))
     except (ValueError, TypeError) as error:

@@ -1,0 +1,182 @@
+"""Saving, loading and predicting."""
+
+import copy
+import csv
+import io
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from normfit import InputError, fit_regression, fit_svm, load_model
+from normfit.model.saved import FORMAT_VERSION
+
+SAVED = Path(__file__).parent / "models"
+RELEASED = sorted(SAVED.glob("v*/*.json"))
+
+
+@pytest.fixture
+def frame():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": 1000 + random.uniform(0, 4, 90), "z": random.uniform(1, 3, 90)})
+    frame["g"] = [f"g{row % 18}" for row in range(90)]
+    return frame.assign(y=5 + np.sin(2 * frame.x) + frame.z + random.normal(size=90) / 3)
+
+
+@pytest.mark.usefixtures("any_blocks")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"features": "x", "degree": 9},
+        {"features": "x,x^2,x^5,z"},
+        {"features": "log(z),g,z:g", "intercept": False},
+        {"target": "log(y)"},
+        {"ridge": 2, "standardize": True},
+        {"method": "gradient"},
+    ],
+    ids=str,
+)
+def test_a_saved_regression_reproduces_its_residuals(frame, options, write):
+    fit = fit_regression(write(frame.to_csv(index=False)), **{"categorical": "g", **options})
+    fit.save("model.json")
+    predicted = load_model("model.json").predict("in.csv")["prediction"]
+    residuals = np.log(frame.y / predicted) if "target" in options else frame.y - predicted
+    assert residuals @ residuals == pytest.approx(fit.rss, rel=1e-11)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
+def test_a_saved_svm_reproduces_its_slacks(frame, kernel, standardize, classes):
+    frame = frame.assign(x=frame.x - 1000, y=pd.qcut(frame.y, classes, labels=list("abc")[:classes]))
+    fit = fit_svm(frame, kernel=kernel, standardize=standardize)
+    fit.save("model.json")
+    predicted = load_model("model.json").predict(frame)
+    assert predicted.attrs["metrics"]["confusion"] == fit.metrics["confusion"]
+    assert (predicted["prediction"] == frame.y).mean() == fit.metrics["accuracy"]
+    for vector in fit.support_vectors if classes == 2 else []:
+        margin = predicted["score"][vector["row"] - 1] * (1 if vector["label"] == "b" else -1)
+        assert max(1 - margin, 0) == pytest.approx(vector["slack"], abs=1e-9)
+
+
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_models_of_every_release_still_predict(path, run):
+    expected = pd.read_csv(path.with_suffix(".csv"))
+    data = SAVED / ("rows.txt" if "sparse" in path.stem else "rows.csv")
+    done = run(f"predict '{path}' '{data}'" + " --interval" * ("low" in expected))
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(done.out)), expected, rtol=1e-10)
+
+
+def test_the_current_format_has_models_on_file():
+    assert {json.loads(path.read_text())["kind"] for path in SAVED.glob(f"v{FORMAT_VERSION}/*.json")} == {
+        "regression",
+        "svm",
+    }
+
+
+def places(node, path=()):
+    yield path
+    children = node.items() if isinstance(node, dict) else enumerate(node[:1]) if isinstance(node, list) else ()
+    for key, child in children:
+        yield from places(child, (*path, key))
+
+
+@pytest.mark.parametrize("name", ["terms", "rbf_classes", "sparse_poly"])
+def test_a_damaged_model_is_refused_or_harmless(name, write):
+    whole, refused = json.loads((SAVED / "v1" / f"{name}.json").read_text()), 0
+    paths = list(places(whole))[1:]
+    for attempt, (*parents, key) in enumerate(paths * 2):
+        node = document = copy.deepcopy(whole)
+        for parent in parents:
+            node = node[parent]
+        node[key] = [None, "x", -1, [], {}, [[7]], 1.5][attempt % 7]
+        try:
+            model = load_model(write(json.dumps(document), "model.json"))
+            assert len(model.predict(SAVED / ("rows.txt" if "sparse" in name else "rows.csv"))) == 24
+        except InputError:
+            refused += 1
+    assert refused > len(paths)
+
+
+def test_files_that_are_not_models_of_this_version(write):
+    text = (SAVED / "v1" / "terms.json").read_text()
+    newer = json.dumps(json.loads(text) | {"format_version": FORMAT_VERSION + 1})
+    for content, words in [(text[:200], "damaged"), (newer, "newer"), ("x,y\n1,2\n", "not a normfit model")]:
+        with pytest.raises(InputError, match=words):
+            load_model(write(content))
+
+
+def test_intervals_follow_the_textbook():
+    x, y, fresh = np.arange(1.0, 6), np.array([1.0, 3, 2, 5, 4]), np.array([0.0, 3, 10])
+    predicted = fit_regression((x, y), confidence=0.8).predict(fresh, interval=True)
+    width = stats.t.ppf(0.9, 3) * np.sqrt(1.2 * (1 + 1 / 5 + (fresh - 3) ** 2 / 10))
+    assert predicted["low"].tolist() == pytest.approx(0.6 + 0.8 * fresh - width)
+    assert predicted["high"].tolist() == pytest.approx(0.6 + 0.8 * fresh + width)
+
+
+@pytest.fixture
+def model(run, write):
+    write("x,g,y\n1,a,1\n2,a,2\n1,b,11\n2,b,12\n")
+    assert run("regress in.csv --save m.json").status == 0
+
+
+@pytest.mark.usefixtures("model")
+def test_rows_without_a_prediction_keep_their_lines(run, write):
+    done = run("predict m.json " + write("G,X\nb,5\nc,1\na,\na,-1\n", "new.csv"))
+    assert done.out.split() == ["row,prediction", "1,15.0", "2,", "3,", "4,-1.0"]
+    assert "unseen_category" in done.err
+    assert "rows_dropped" in done.err
+
+
+@pytest.mark.usefixtures("model")
+def test_kept_text_stays_text(run, write):
+    cells = ["=1+1", "@me", "-1", "007", "a,b", "+cmd", "1.50"]
+    write("id,x,g\n" + "".join(f'"{cell}",1,a\n' for cell in cells), "new.csv")
+    written = [row["id"] for row in csv.DictReader(io.StringIO(run("predict m.json new.csv --keep id").out))]
+    assert written == ["'=1+1", "'@me", "-1", "007", "a,b", "'+cmd", "1.50"]
+    assert [row["id"] for row in run("predict m.json new.csv --keep all --json").json["predictions"]] == cells
+
+
+@pytest.mark.usefixtures("model", "many_blocks")
+def test_a_failed_run_leaves_the_old_output_whole(run, write):
+    write("old", "out.csv")
+    write("x,g\n" + "1,a\n" * 500 + "oops,a\n", "new.csv")
+    assert "line 502" in run("predict m.json new.csv --output out.csv").err
+    assert Path("out.csv").read_text() == "old"
+    assert sorted(os.listdir()) == ["in.csv", "m.json", "new.csv", "out.csv"]
+
+
+@pytest.mark.usefixtures("model")
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("regress in.csv --save in.csv", "is an input"),
+        ("svm in.csv --save link", "is an input"),
+        ("predict m.json in.csv --output m.json", "is an input"),
+        ("regress absent.csv --save nowhere/m.json", "nowhere"),
+        ("regress absent.csv --plot nowhere/m.png", "nowhere"),
+    ],
+)
+def test_a_bad_destination_fails_before_the_work(line, words, run):
+    os.link("in.csv", "link")
+    before = {name: Path(name).read_bytes() for name in os.listdir()}
+    done = run(line)
+    assert (done.status, words in done.err) == (1, True)
+    assert {name: Path(name).read_bytes() for name in os.listdir()} == before
+
+
+def test_labels_that_the_model_never_saw_give_no_metrics(write):
+    predicted = fit_svm(write("x,y\n0,no\n2,yes\n")).predict(write("x,y\n0,0\n2,1\n"))
+    assert predicted["prediction"].tolist() == ["no", "yes"]
+    assert (predicted.attrs["metrics"], predicted.attrs["warnings"][0]["code"]) == (None, "unseen_label")
+
+
+def test_sparse_test_files_may_have_another_highest_index(write):
+    fit = fit_svm(write("-1 1:-1 3:0\n+1 1:1\n"))
+    for text in ("1 1:2\n", "1 1:2 90:5\n"):
+        assert fit.predict(write(text))["score"].tolist() == pytest.approx([2])

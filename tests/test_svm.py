@@ -1,0 +1,197 @@
+import numpy as np
+import pandas as pd
+import pytest
+from oracles import duality_gap
+from sklearn.datasets import dump_svmlight_file
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from normfit import InputError, UsageError, fit_svm
+
+
+def overlapping(seed, count=150, width=4, rare=0.5, noise=0.7):
+    random = np.random.default_rng(seed)
+    rows = random.normal(size=(count, width))
+    score = rows @ random.normal(size=width) + noise * random.normal(size=count)
+    return rows, np.where(score > np.quantile(score, 1 - rare), 1.0, -1.0)
+
+
+def recomputed_gap(fit, rows, signs, penalty):
+    alpha = np.zeros(len(rows))
+    for vector in fit.support_vectors:
+        alpha[vector["row"] - 1] = vector["alpha"]
+    return duality_gap(rows, signs, penalty, list(fit.weights.values()), fit.intercept, alpha)
+
+
+def svc_objective(svc, rows):
+    """Its dual objective, a lower bound that its tolerance brings very near the optimum."""
+    shares = svc.dual_coef_[0]
+    return abs(shares).sum() - shares @ (svc.decision_function(rows[svc.support_]) - svc.intercept_) / 2
+
+
+@pytest.mark.parametrize("seed", range(48))
+def test_the_gap_recomputed_from_the_data_proves_the_optimum(seed):
+    random = np.random.default_rng(seed)
+    count, width = [(8, 2), (60, 5), (25, 60), (400, 8), (2002, 3), (120, 1)][seed % 6]
+    rows, signs = overlapping(seed, count, width, rare=0.001 if count > 2000 and seed % 12 < 6 else 0.4)
+    if seed % 5 == 0:
+        rows = (rows > 0).astype(float)
+    if seed % 7 < 2:
+        rows, signs = np.vstack([rows, rows[: count // 2]]), np.r_[signs, signs[: count // 2]]
+    rows = rows * 10.0 ** random.integers(-4, 7, width)
+    penalty = 10.0 ** (seed % 11 - 4)
+    fit = fit_svm((rows, signs), C=penalty)
+    assert fit.converged
+    assert abs(recomputed_gap(fit, rows, signs, penalty)) <= 1e-9
+    assert sum(fit.slack_counts.values()) == len(rows)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_row_order_changes_nothing_and_an_offset_only_the_intercept(seed):
+    rows, signs = overlapping(seed, count=[30, 300, 2500][seed % 3])
+    rows, penalty = np.round(rows * 4) / 4, [0.001, 3][seed % 2]
+    order, offsets = np.random.default_rng(seed).permutation(len(rows)), np.array([1e3, 0, -50, 1e5])
+    fit = fit_svm((rows, signs), C=penalty)
+    weights = np.array(list(fit.weights.values()))
+    for shift, other in ((0, (rows[order], signs[order])), (weights @ offsets, (rows + offsets, signs))):
+        refit = fit_svm(other, C=penalty)
+        assert refit.weights == pytest.approx(fit.weights, abs=1e-10)
+        assert refit.intercept == pytest.approx(fit.intercept - shift, rel=1e-9, abs=1e-9)
+        assert refit.objective == pytest.approx(fit.objective, rel=1e-9)
+        assert refit.slack_counts == fit.slack_counts
+
+
+@pytest.mark.parametrize(("count", "width"), [(50, 2), (1500, 10), (100, 300)])
+def test_ascent_alone_reaches_the_same_optimum(count, width):
+    rows, signs = overlapping(count, count, width)
+    alone = fit_svm((rows, signs), warm_start=False)
+    assert alone.solver["sweeps"] > 0
+    assert not alone.solver["warm_start"]
+    assert abs(recomputed_gap(alone, rows, signs, 1)) <= 1e-9
+    assert alone.slack_counts == fit_svm((rows, signs)).slack_counts
+
+
+def test_a_fit_that_falls_short_says_so_and_exits_3(run, write):
+    rows, signs = overlapping(0, 400, 6)
+    write(pd.DataFrame(rows * [1, 1e3, 1e5, 1, 1, 1]).add_prefix("c").assign(y=signs).to_csv(index=False))
+    done = run("svm in.csv --no-warm-start --max-sweeps 2 --json")
+    assert (done.status, done.json["converged"], done.json["solver"]["sweeps"]) == (3, False, 2)
+    assert f"{done.json['duality_gap']:.2g}" in done.err
+    assert done.json["warnings"][0]["code"] == "not_converged"
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1, 1e6])
+def test_the_hard_margin_is_the_distance_between_the_classes(unit):
+    rows = np.random.default_rng(0).uniform(0, 5, (300, 3))
+    signs = np.resize([1.0, -1.0], 300)
+    rows[:, 0] = signs * (rows[:, 0] + 1.5)
+    rows[:2] = [[1.5, 2, 2], [-1.5, 2, 2]]
+    fit = fit_svm((rows * unit, signs), C=np.inf)
+    assert fit.converged
+    assert fit.margin_width == pytest.approx(3 * unit, rel=1e-9)
+    assert fit.slack_counts["on_margin"] == 2
+
+
+def test_the_hard_margin_refuses_overlapping_classes():
+    with pytest.raises(InputError, match="separates"):
+        fit_svm(overlapping(0, 3000), C=np.inf)
+
+
+@pytest.mark.parametrize(
+    ("count", "options"),
+    [
+        (200, {"kernel": "linear"}),
+        (200, {"kernel": "linear", "class_weight": "balanced"}),
+        (200, {"kernel": "linear", "class_weight": {1: 4}, "C": 0.2}),
+        (200, {"kernel": "rbf"}),
+        (200, {"kernel": "rbf", "gamma": 2.0, "C": 50, "class_weight": "balanced"}),
+        (200, {"kernel": "poly"}),
+        (200, {"kernel": "poly", "degree": 2, "coef0": 1.5, "gamma": 0.5}),
+        (4000, {"kernel": "rbf"}),
+    ],
+    ids=str,
+)
+def test_objective_and_scores_match_libsvm(count, options):
+    rows, signs = overlapping(1, count, rare=0.3)
+    rows += 0.5
+    svc, fit = SVC(tol=1e-9, **options).fit(rows, signs), fit_svm((rows, signs), tol=1e-9, **options)
+    fresh = overlapping(2)[0]
+    assert fit.converged
+    assert fit.objective == pytest.approx(svc_objective(svc, rows), rel=1e-8)
+    # LIBSVM keeps its kernel in single precision.
+    assert fit.predict(fresh)["score"].to_numpy() == pytest.approx(svc.decision_function(fresh), abs=2e-4, rel=2e-4)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
+def test_many_standardised_classes_vote_as_libsvm_does(kernel):
+    random = np.random.default_rng(3)
+    labels = random.integers(5, size=300)
+    rows = (random.normal(size=(5, 3))[labels] + random.normal(size=(300, 3))) * [1, 100, 0.01] + 7
+    scaled = StandardScaler().fit_transform(rows)
+    svc = SVC(kernel=kernel, tol=1e-9, break_ties=True).fit(scaled, labels)
+    fit = fit_svm((rows, labels), kernel=kernel, standardize=True, tol=1e-9)
+    assert [list(one.classes.values()) for one in fit.machines][:5] == [*(["0", n] for n in "1234"), ["1", "2"]]
+    assert fit.predict(rows)["prediction"].astype(int).tolist() == svc.predict(scaled).tolist()
+    assert fit.metrics["accuracy"] == pytest.approx(svc.score(scaled, labels))
+
+
+def test_one_class_against_the_rest():
+    rows, signs = overlapping(4)
+    labels = np.where(signs > 0, "ash", np.resize(["elm", "oak"], len(rows)))
+    fit = fit_svm((rows, labels), positive="ash")
+    assert fit.classes == {"negative": "rest", "positive": "ash"}
+    assert abs(recomputed_gap(fit, rows, signs, 1)) <= 1e-9
+
+
+@pytest.mark.usefixtures("any_blocks")
+@pytest.mark.parametrize("options", [{}, {"standardize": True}, {"kernel": "rbf"}, {"kernel": "poly"}], ids=str)
+def test_sparse_text_gives_the_dense_fit(options):
+    rows, signs = overlapping(5, 120, 30)
+    rows[:, 2:] *= abs(rows[:, 2:]) > 1.4
+    dump_svmlight_file(rows, signs, "in.txt", zero_based=False)
+    sparse, dense = fit_svm("in.txt", tol=1e-9, **options), fit_svm((rows, signs), tol=1e-9, **options)
+    assert sparse.design.stored < rows.size / 2
+    assert sparse.objective == pytest.approx(dense.objective, rel=1e-8)
+    assert sparse.predict("in.txt")["score"].tolist() == pytest.approx(dense.predict(rows)["score"].tolist(), abs=1e-5)
+
+
+def test_a_category_of_many_levels_stays_sparse():
+    group = np.arange(6000) % 1500
+    frame = pd.DataFrame({"g": group, "y": group % 2})
+    fit = fit_svm(frame, categorical="g")
+    assert fit.design.stored == 6000
+    # Every level is pure, so each takes a weight of +-1 and all rows lie on the margin.
+    assert fit.objective == pytest.approx(750, rel=1e-9)
+    assert fit.slack_counts["on_margin"] == 6000
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_leave_one_out_scales_each_fold_by_its_own_rows(kernel):
+    from sklearn.metrics import roc_auc_score
+    from sklearn.model_selection import LeaveOneOut, cross_val_predict
+    from sklearn.pipeline import make_pipeline
+
+    (rows, signs), penalties = overlapping(6, 24, 3, noise=1.5), [10, 0.7, 2]
+    pipelines = [make_pipeline(StandardScaler(), SVC(C=one, kernel=kernel, tol=1e-9)) for one in penalties]
+    held_out = [cross_val_predict(one, rows, signs, cv=LeaveOneOut(), method="decision_function") for one in pipelines]
+    scores = [roc_auc_score(signs, one) for one in held_out]
+    fit = fit_svm((rows, signs), C=penalties, kernel=kernel, standardize=True, cv=24, metric="auc")
+    assert [one["score"] for one in fit.cross_validation["candidates"]] == pytest.approx(scores)
+    assert penalties[np.argmax(scores)] == fit.C
+
+
+@pytest.mark.parametrize(
+    ("labels", "words"),
+    [([0.5, 1.5] * 20, "regress"), (range(40), "regress"), (["a"] * 40, "one class")],
+)
+def test_targets_that_are_not_classes(labels, words):
+    with pytest.raises(InputError, match=words):
+        fit_svm((np.arange(40), list(labels)))
+
+
+@pytest.mark.parametrize(
+    "options", [{"C": 0}, {"C": [1, 2]}, {"gamma": 1}, {"degree": 2}, {"tol": 0}, {"class_weight": "a=-1"}], ids=str
+)
+def test_options_without_a_meaning_are_refused(options):
+    with pytest.raises(UsageError, match=f"--{next(iter(options)).replace('_', '-')}"):
+        fit_svm(overlapping(0), **options)
