@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+# Once glibc has freed a block this large, it reuses smaller ones instead of paging them in afresh for every item.
+_RECYCLED_BYTES = 31 << 20
 
 
 def core_count() -> int:
@@ -34,6 +36,7 @@ def ordered_map(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Itera
         return
     from concurrent.futures import ThreadPoolExecutor
 
+    bytes(_RECYCLED_BYTES)
     workers = core_count()
     pending: deque[Future[Outcome]] = deque()
     remaining = chain(iter(first), remaining)

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -58,6 +59,7 @@ class Dataset:
         self.plan, self.encoding, self.survey = plan, plan.encoding, Survey()
         self.notices = list(plan.notices)
         self._progress, self._check_width, self._settled = progress, check_width, False
+        self._highest_degree = max(sum(f.power for f in term) for term in plan.encoding.with_target.terms)
         self.uses = list(dict.fromkeys(plan.encoding.uses() + plan.extra_uses))
         if plan.cluster and plan.cluster in plan.encoding.categories:  # one reading of the column serves both
             self.uses = [use for use in self.uses if use.column != plan.cluster or use in plan.encoding.uses()]
@@ -116,10 +118,13 @@ class Dataset:
         if self._check_width:
             self._check_width(width)
 
-    def _check_magnitudes(self, is_past: Callable[[float], bool], word: str) -> None:
-        reach = {name: max(-low, high) for name, (low, high) in self.survey.ranges().items()}
-        exponents = {name: math.log10(value) if value else 0 for name, value in reach.items()}
-        sizes = {name: exponent for name, exponent in exponents.items() if name not in self.encoding.features}
+    def _check_magnitudes(self, is_past: Callable[[Any], Any], word: str) -> None:
+        reach = self.survey.reach()
+        logs = np.log10(np.where(reach > 0, reach, 1))
+        if not np.any(is_past(logs * self._highest_degree)):
+            return
+        exponents, features = dict(zip(self.survey.numeric, logs.tolist(), strict=True)), set(self.encoding.features)
+        sizes = {name: exponent for name, exponent in exponents.items() if name not in features}
         for term in self.encoding.with_target.terms:
             factors = [factor for factor in term if factor.kind == "number" and factor.column in exponents]
             sizes[":".join(f.name for f in factors)] = sum(f.power * exponents[f.column] for f in factors)

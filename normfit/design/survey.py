@@ -103,6 +103,11 @@ class Survey:
         spans = zip(self.ends[0].value.tolist(), (-self.ends[1].value).tolist(), strict=True)
         return dict(zip(self.numeric, spans, strict=True))
 
+    def reach(self) -> Floats:
+        """The largest magnitude in each numeric column."""
+        assert self.ends
+        return np.asarray(-np.minimum(self.ends[0].value, self.ends[1].value))
+
     def two_valued(self) -> set[str]:
         """The numeric columns with no more than two values."""
         assert self.ends

@@ -151,5 +151,6 @@ def _draw_confusion(axes: Axes, result: SvmResult) -> None:
         colour = "white" if shares[row, column] > 0.5 else "black"
         axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=colour, fontsize=8)
     axes.set_xticks(range(len(counts)), **_class_ticks(result.labels))
-    axes.set_yticks(range(len(counts)), **dict(_class_ticks(result.labels), rotation=0))
+    axes.set_yticks(range(len(counts)), **_class_ticks(result.labels))
+    axes.tick_params(axis="y", labelrotation=0)
     axes.set(title="Training rows", xlabel="predicted", ylabel="actual")

@@ -58,7 +58,7 @@ def interior_points(problem: Problem, fixed_weights: Floats, fixed_signed: Float
             return
         vanishing = new_duals / duals < new_slacks / slacks
         duals, slacks, weights, intercept = new_duals, new_slacks, weights + stride * move, intercept + stride * shift
-        if new_gap < _NEAR * size:
+        if new_gap < _NEAR * float(alpha.sum()):
             at_ceiling = vanishing[1] & (duals[1] < duals[0])
             at_zero = vanishing[0] & (duals[0] < duals[1])
             yield Point(

@@ -27,6 +27,7 @@ _NUMBER = re.compile(
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>[eEdD][-+]?[0-9]{1,4})?"
     rf" ?(?P<suffix>{_UNIT})?(?P<minus>-)?(?(open)\))"
 )
+_PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,20}\.[0-9]{4,30}")  # most cells, and never ambiguous
 _LONGEST_NUMBER = 400
 
 
@@ -74,6 +75,8 @@ def trimmed(cell: str) -> str:
 
 @lru_cache(maxsize=1 << 14)
 def numeral(cell: str) -> Numeral | None:
+    if _PLAIN_DECIMAL.fullmatch(cell):
+        return Numeral(cell, None, "")
     text = cell.strip(_INVISIBLE)
     text = (text if text.isascii() else text.translate(_TO_ASCII)).strip("'")
     if len(text) > _LONGEST_NUMBER or not (match := _NUMBER.fullmatch(text)):

@@ -24,6 +24,7 @@ class Converter:
         """Columns that `positions` lacks are features of LIBSVM text."""
         self._head, self._positions, self._uses, self._gaps = head, positions, uses, head.gaps
         self._slots = {name: slot for slot, name in enumerate(c for c, role in uses if role in ("number", "date"))}
+        self._places = np.array([positions.get(name, -1) for name in self._slots], np.intp)
         self._decimals: dict[str, str] = {}
         self._day_first: dict[str, bool] = {}
         self._units = units
@@ -54,9 +55,9 @@ class Converter:
         return use.role in ("number", "numbered label") and same_mark and not self._units.get(use.column)
 
     def block(self, piece: Piece, cells: Cells | None) -> Block:
-        if cells is None or any(holds_numbers(cells.frame[at].dtype) for at in self._request.text):
+        if cells is None or any(cells.columns.typed[at] for at in self._request.text):
             cells = piece.parse(self._request)
-        frame, gap_words = cells.frame, dict[str, list[str]]()
+        gap_words: dict[str, list[str]] = {}
         numbers = self._numbers(cells, gap_words)
         levels, as_typed = {}, {}
         for name, role in self._uses:
@@ -67,43 +68,39 @@ class Converter:
             elif name not in self._slots:
                 column = self._column(cells, name)
                 if holds_numbers(column.dtype) and name in self._positions and column.abs().max() >= _EXACT_WHOLE:
-                    column = piece.parse(Request(text=frozenset({self._positions[name]}))).frame[self._positions[name]]
+                    at = self._positions[name]
+                    column = piece.parse(Request(text=frozenset({at}))).columns[at]
                 levels[name] = self._levels(cells, column, Use(name, role), gap_words)
-        positions = np.arange(len(frame))
+        positions = np.arange(len(cells.columns))
         return Block(
             numbers, self._slots, levels, as_typed, cells.sparse, positions, cells.locate, gap_words, cells.passed_over
         )
 
     def _column(self, cells: Cells, name: str) -> "pd.Series[Any]":
         if name in self._positions:
-            return cells.frame[self._positions[name]]
+            return cells.columns[self._positions[name]]
         assert cells.sparse is not None
         index = int(name[1:])
         inside = index < cells.sparse.shape[1]
-        return pd.Series(cells.sparse[:, [index]].toarray()[:, 0] if inside else np.zeros(len(cells.frame)))
+        return pd.Series(cells.sparse[:, [index]].toarray()[:, 0] if inside else np.zeros(len(cells.columns)))
 
     def _numbers(self, cells: Cells, gap_words: dict[str, list[str]]) -> Floats:
-        frame = cells.frame
-        typed = [holds_numbers(dtype) for dtype in frame.dtypes]
-        quick = [name for name in self._slots if name in self._positions and typed[self._positions[name]]]
-        numbers = frame[[self._positions[name] for name in quick]].to_numpy(np.float64, True, np.nan).T
-        if len(quick) < len(self._slots):
-            parsed, numbers = numbers, np.empty((len(self._slots), len(frame)))
-            numbers[[self._slots[name] for name in quick]] = parsed
-            for name in sorted(self._slots.keys() - set(quick), key=self._slots.__getitem__):
-                numbers[self._slots[name]] = self._from_text(cells, name, gap_words)
+        names, numbers = list(self._slots), cells.columns.numbers[self._places]
+        ready = cells.columns.typed[self._places] & (self._places >= 0)
+        for slot in np.flatnonzero(~ready).tolist():
+            numbers[slot] = self._from_text(cells, names[slot], gap_words)
         if np.isinf(numbers).any():
             row, slot = np.argwhere(np.isinf(numbers.T))[0]
             raise InputError(
-                f"{cells.locate(row)}, column {list(self._slots)[slot]}: the number is infinite (inf). "
+                f"{cells.locate(row)}, column {names[slot]}: the number is infinite (inf). "
                 "Correct it, or leave the cell empty to drop the row."
             )
-        for name in quick if self._request.gap_words else []:
-            gap_words[name] = list(self._request.gap_words.get(self._positions[name], []))
+        for slot in np.flatnonzero(ready).tolist() if self._request.gap_words else []:
+            gap_words[names[slot]] = list(self._request.gap_words.get(self._places[slot], []))
         for value in self._gaps.values:
             hits = numbers == value
             numbers[hits] = np.nan
-            for name in np.array(list(self._slots), dtype=object)[hits.any(axis=1)]:
+            for name in np.array(names, dtype=object)[hits.any(axis=1)]:
                 gap_words.setdefault(name, []).append(f"{value:.15g}")
         return numbers
 

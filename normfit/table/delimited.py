@@ -18,13 +18,13 @@ from normfit.table import text as texts
 from normfit.table.body import data_records, without_footer
 from normfit.table.cells import numeral
 from normfit.table.layout import Expected, find_layout
-from normfit.table.reader import Cells, Piece, Request
+from normfit.table.reader import Cells, Columns, Piece, Request
 from normfit.table.records import WIDE_SPACES, records
 from normfit.table.separator import NAMES, guess_separator
 from normfit.table.text import Chunk, Text
 
 _SAMPLE_RECORDS, _SAMPLE_CELLS = 200, 2_000
-_BYTES_PER_COLUMN = 12 << 10  # pandas pays per column and chunk, so wide files get larger chunks
+_COLUMNS_PER_CHUNK = 300  # pandas pays per column and chunk, so wider files get larger chunks
 _LARGEST_CHUNK = 32 << 20
 _COMMENT = re.compile(rb"(?:\A|\n)[ \t]*#")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
@@ -57,7 +57,7 @@ class DelimitedReader:
         self._bare_row = re.compile(rb'\n[ \t"%b]+\r*(?:\n|\Z)' % re.escape(separator.encode()))
 
     def pieces(self) -> Iterator[Piece]:
-        size = min(texts.CHUNK_BYTES * max(1, self._fields * _BYTES_PER_COLUMN >> 21), _LARGEST_CHUNK)
+        size = min(texts.CHUNK_BYTES * max(1, self._fields // _COLUMNS_PER_CHUNK), _LARGEST_CHUNK)
         for chunk in self._text.chunks(size, self._layout.data_line - 1, self._layout.separator[0]):
             yield Piece(partial(self._parse, chunk), chunk.line_count, len(chunk.data))
 
@@ -65,8 +65,8 @@ class DelimitedReader:
         passed_over = 0
         if chunk.is_last:
             chunk, passed_over = without_footer(chunk, self._layout)
-        frame = self._parse_plain(chunk, request)
-        if frame is None:
+        columns = self._parse_plain(chunk, request)
+        if columns is None:
             lines = self._text.lines(chunk)
             rows, notes = data_records(
                 records(lines, chunk.first_line, self._layout.separator, self.label), self._layout
@@ -80,43 +80,40 @@ class DelimitedReader:
                     )
             tidy = io.StringIO()
             csv.writer(tidy, delimiter="\t", quoting=csv.QUOTE_ALL).writerows(r.cells[: len(self.names)] for r in rows)
-            frame, passed_over = self._read(tidy.getvalue().encode(), "\t", request), passed_over + notes
-        return Cells(frame, partial(self._locate, chunk), passed_over)
+            columns, passed_over = self._read(tidy.getvalue().encode(), "\t", request), passed_over + notes
+        return Cells(columns, partial(self._locate, chunk), passed_over)
 
-    def _parse_plain(self, chunk: Chunk, request: Request) -> pd.DataFrame | None:
+    def _parse_plain(self, chunk: Chunk, request: Request) -> Columns | None:
         """None if the chunk may hold a line that is not a plain row of data."""
         data, separator = chunk.data, self._layout.separator
         if separator in (WIDE_SPACES, self.decimal) or (b"#" in data and _COMMENT.search(data)):
             return None
         try:
-            frame = self._read(data, separator, request)
+            columns = self._read(data, separator, request)
         except (pd.errors.ParserError, UnicodeDecodeError):
             return None
-        if b'"' in data and len(frame) < chunk.line_count:  # a line break in a cell, or a stray quote
+        if len(columns) < chunk.line_count and b'"' in data:  # a line break in a cell, or a stray quote
             return None
-        if frame.iloc[:, len(self.names) :].notna().to_numpy().any():
+        if not all(columns.is_empty(at).all() for at in range(len(self.names), self._fields)):
             return None
-        return None if self._has_odd_rows(frame, data) else frame
+        return None if self._has_odd_rows(columns, data) else columns
 
-    def _has_odd_rows(self, frame: pd.DataFrame, data: bytes) -> bool:
+    def _has_odd_rows(self, columns: Columns, data: bytes) -> bool:
         """Whether there may be a row of bare separators, a note, or the header once more."""
-        bare = np.ones(len(frame), bool)
-        for column in range(len(self.names) - 1, 0, -1):
-            if not (bare := bare & _is_empty(frame[column])).any():
+        bare = np.ones(len(columns), bool)
+        for at in range(len(self.names) - 1, 0, -1):
+            if not (bare := bare & columns.is_empty(at)).any():
                 break
         else:
-            first = frame[0]
-            if (bare & _is_empty(first)).any() and self._bare_row.search(b"\n" + data):
+            if (bare & columns.is_empty(0)).any() and self._bare_row.search(b"\n" + data):
                 return True
-            if len(self.names) > 1 and 0 in self._layout.value_columns and first.dtype.kind != "f":
+            if len(self.names) > 1 and 0 in self._layout.value_columns and not columns.typed[0]:
                 return True
-        header = self._layout.header
-        for column in sorted(self._layout.value_columns)[:1] if header else []:
-            if header and column < len(header) and header[column] and frame[column].dtype.kind != "f":
-                return header[column].encode() in data
-        return False
+        header = self._layout.header or []
+        at = min(self._layout.value_columns, default=len(header))
+        return at < len(header) and bool(header[at]) and not columns.typed[at] and header[at].encode() in data
 
-    def _read(self, data: bytes, separator: str, request: Request) -> pd.DataFrame:
+    def _read(self, data: bytes, separator: str, request: Request) -> Columns:
         # A first row of empty fields fixes the width, and makes every column of numbers one of floats.
         empty_row = separator.join(['""'] * self._fields).encode() + b"\n"
         types: dict[Any, Any] = dict.fromkeys(request.text, object) | dict.fromkeys(request.few_values, "category")
@@ -131,16 +128,12 @@ class DelimitedReader:
             dtype=(dict.fromkeys(request.unused, "S1") | types) or None,
             na_values=gaps,
             keep_default_na=False,
-            skipinitialspace=True,
+            skipinitialspace=b" " in data,  # it slows the parser by a fifth
             low_memory=False,
         )
-        return frame.iloc[1:]
+        return Columns.of(frame, first_row=1)
 
     def _locate(self, chunk: Chunk, row: int) -> str:
         found = records(self._text.lines(chunk, lenient=True), chunk.first_line, self._layout.separator, None)
         rows, _ = data_records(found, self._layout)
         return f"{self.label}, line {rows[min(row, len(rows) - 1)].line if rows else chunk.first_line}"
-
-
-def _is_empty(column: "pd.Series[Any]") -> Any:
-    return column.to_numpy() == b"" if column.dtype.kind == "S" else column.isna().to_numpy()

@@ -8,7 +8,7 @@ import pandas as pd
 from normfit import limits
 from normfit.errors import InputError
 from normfit.table.cells import trimmed
-from normfit.table.reader import Cells, Piece, Request
+from normfit.table.reader import Cells, Columns, Piece, Request
 from normfit.table.source import Source
 
 _PIECE_CELLS = 1 << 19
@@ -37,7 +37,7 @@ class FrameReader:
             start += len(frame)
 
     def _parse(self, frame: pd.DataFrame, start: int, request: Request) -> Cells:
-        return Cells(frame.set_axis(range(frame.shape[1]), axis=1), lambda row: f"{self.label}, row {start + row + 1}")
+        return Cells(Columns.of(frame), lambda row: f"{self.label}, row {start + row + 1}")
 
 
 def has_names(frame: pd.DataFrame) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain, islice
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from normfit import limits
 from normfit.parallel import ordered_map
 from normfit.settings import ReadOptions
 from normfit.table.cells import Gaps
-from normfit.table.columns import Census, decimal_mark, holds_numbers
-from normfit.table.reader import Cells, Piece, Reader, Request
+from normfit.table.columns import Census, decimal_mark
+from normfit.table.reader import Cells, Columns, Piece, Reader, Request
 
 
 class Head:
@@ -27,25 +28,26 @@ class Head:
         width = len(self.reader.names)
         request = Request(text=frozenset(range(width)) if self._doubtful else frozenset())
         self.census = [Census(self.gaps) for _ in range(width)]
-        self.parsed: list[Cells] = []
+        self._parsed: list[tuple[Piece, Cells]] = []
         self.rows, self.is_whole, self._size, self._has_fractions = 0, False, 0, False
         pieces = self.reader.pieces()
         while self.rows < limits.HEAD_ROWS and self._size < limits.HEAD_BYTES and not self.is_whole:
-            for cells in ordered_map(lambda piece: piece.parse(request), self._enough(pieces)):
-                self.parsed.append(cells)
-                self._add(cells)
-        self.is_whole = self.is_whole or next(pieces, None) is None
+            for piece, cells in ordered_map(lambda piece: (piece, piece.parse(request)), self._enough(pieces)):
+                self._parsed.append((piece, cells))
+                self._add(cells.columns)
+        following = list(islice(pieces, 1))
+        self.is_whole, self._rest = not following, chain(following, pieces)
         # Where a word turned up in a later piece, an earlier one may have read 007 as 7.
         mixed = frozenset(at for at, census in enumerate(self.census) if census.numbers and census.kind == "text")
         if mixed:
             for at in mixed:
                 self.census[at] = Census(self.gaps)
             left = limits.HEAD_ROWS
-            for piece, _ in zip(self.reader.pieces(), self.parsed, strict=False):
-                frame = piece.parse(Request(text=mixed)).frame.iloc[:left]
-                left -= len(frame)
+            for piece, _ in self._parsed:
+                columns = piece.parse(Request(text=mixed)).columns
                 for at in mixed:
-                    self.census[at].add(frame[at])
+                    self.census[at].add(columns[at].iloc[:left])
+                left = max(left - len(columns), 0)
 
     def _enough(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
         rows = self.rows
@@ -56,16 +58,15 @@ class Head:
                 return
         self.is_whole = True
 
-    def _add(self, cells: Cells) -> None:
-        frame = cells.frame.iloc[: limits.HEAD_ROWS - self.rows, : len(self.census)]
-        self.rows += len(frame)
-        typed = [holds_numbers(dtype) for dtype in frame.dtypes]
-        values = frame.loc[:, typed].to_numpy(np.float64, na_value=np.nan)
-        for at, count in zip(np.flatnonzero(typed), (~np.isnan(values)).sum(axis=0).tolist(), strict=True):
-            self.census[at].numbers += count
-        self._has_fractions = self._has_fractions or bool((np.floor(values) < values).any())
-        for at in np.flatnonzero(np.logical_not(typed)):
-            self.census[at].add(frame[at])
+    def _add(self, columns: Columns) -> None:
+        values = columns.numbers[: len(self.census), : limits.HEAD_ROWS - self.rows]
+        rows = values.shape[1]
+        self.rows += rows
+        for census, gaps in zip(self.census, np.count_nonzero(np.isnan(values), axis=1).tolist(), strict=True):
+            census.numbers += rows - gaps
+        self._has_fractions = self._has_fractions or any((np.floor(column) < column).any() for column in values)
+        for at in np.flatnonzero(~columns.typed[: len(self.census)]).tolist():
+            self.census[at].add(columns[at].iloc[:rows])
 
     @cached_property
     def _file_marks(self) -> set[str]:
@@ -84,10 +85,15 @@ class Head:
         usual = None if self._doubtful else self.reader.decimal
         return decimal_mark(census, self._file_marks, usual, f"{self.reader.label}, column {name}")
 
-    def pieces(self, *, release: bool) -> Iterator[tuple[Piece, Cells | None]]:
-        """Each piece, with its cells where the head still has them."""
-        parsed = self.parsed[::-1]
-        if release and len(parsed) > 1:
-            self.parsed = []
-        for piece in self.reader.pieces():
-            yield piece, parsed.pop() if parsed else None
+    def first_piece(self) -> tuple[Piece, Cells | None]:
+        return self._parsed[0] if self._parsed else (next(self.reader.pieces()), None)
+
+    def pieces(self) -> Iterator[tuple[Piece, Cells | None]]:
+        """Each piece. The first pass takes over the head's cells; a file of one piece keeps them for every pass."""
+        if self.is_whole and len(self._parsed) == 1:
+            yield self._parsed[0]
+            return
+        rest = self._rest if self._parsed else self.reader.pieces()
+        while self._parsed:
+            yield self._parsed.pop(0)
+        yield from ((piece, None) for piece in rest)

@@ -14,7 +14,7 @@ from normfit import limits
 from normfit.errors import InputError, quoted
 from normfit.numerics.matrix import csr
 from normfit.table import text as texts
-from normfit.table.reader import Cells, Piece, Request
+from normfit.table.reader import Cells, Columns, Piece, Request
 from normfit.table.text import Chunk, Text
 
 _VALUE = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -51,15 +51,16 @@ class LibsvmReader:
         parts = _LABEL.split(b"\n" + data)
         labels = parts[1::2]
         try:
-            tokens = pd.read_csv(
-                io.BytesIO(b" -1:0 ".join([b"", *parts[::2]]).translate(_TOKEN_PER_LINE)),
-                sep=":",
-                header=None,
-                dtype={0: np.int64, 1: np.float64},
-                quoting=csv.QUOTE_NONE,
-                na_filter=False,
-                low_memory=False,
-            )
+            with np.errstate(invalid="ignore"):  # pandas warns before it refuses an index such as 1e99
+                tokens = pd.read_csv(
+                    io.BytesIO(b" -1:0 ".join([b"", *parts[::2]]).translate(_TOKEN_PER_LINE)),
+                    sep=":",
+                    header=None,
+                    dtype={0: np.int64, 1: np.float64},
+                    quoting=csv.QUOTE_NONE,
+                    na_filter=False,
+                    low_memory=False,
+                )
             names = pd.Series(b"\n".join(labels).decode().split(), dtype=object)
         except (ValueError, OverflowError):
             self._explain(chunk)
@@ -75,7 +76,7 @@ class LibsvmReader:
         sparse.sort_indices()
         if not sparse.has_canonical_format:
             self._explain(chunk)
-        return Cells(pd.DataFrame({0: names}), partial(self._locate, chunk), sparse=sparse)
+        return Cells(Columns.of(names.to_frame()), partial(self._locate, chunk), sparse=sparse)
 
     def _rows(self, chunk: Chunk) -> list[tuple[str, Any]]:
         numbered = enumerate(self._text.lines(chunk), chunk.first_line)

@@ -2,11 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
+import numpy as np
 import pandas as pd
 
+from normfit.numerics.arrays import Bools, Floats
 from normfit.numerics.matrix import Sparse
+from normfit.table.columns import holds_numbers
+
+_DOUBLE = np.dtype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -20,8 +25,40 @@ class Request:
 
 
 @dataclass(frozen=True)
+class Columns:
+    """A frame taken apart once, since pandas pays for each column in every later operation."""
+
+    numbers: Floats  # a row for each column, by position; NaN for an empty cell, and in a column that is not `typed`
+    typed: Bools  # the columns that arrived as numbers
+    others: Mapping[int, "pd.Series[Any]"]  # those that did not arrive as doubles
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, first_row: int = 0) -> "Columns":
+        dtypes = frame.dtypes.tolist()
+        typed = np.array([holds_numbers(dtype) for dtype in dtypes], bool)
+        others = {at: frame.iloc[first_row:, at] for at, dtype in enumerate(dtypes) if dtype != _DOUBLE}
+        if not others:
+            return cls(frame.to_numpy().T[:, first_row:], typed, others)
+        numbers = np.full((len(dtypes), len(frame)), np.nan)
+        numbers[typed] = frame.iloc[:, typed].to_numpy(np.float64, na_value=np.nan).T
+        return cls(numbers[:, first_row:], typed, others)
+
+    def __len__(self) -> int:
+        return int(self.numbers.shape[1])
+
+    def __getitem__(self, at: int) -> "pd.Series[Any]":
+        return self.others[at] if at in self.others else pd.Series(self.numbers[at], copy=False)
+
+    def is_empty(self, at: int) -> Bools:
+        if self.typed[at]:
+            return np.asarray(np.isnan(self.numbers[at]))
+        column = self.others[at]
+        return np.asarray(column.to_numpy() == b"" if column.dtype.kind == "S" else column.isna())
+
+
+@dataclass(frozen=True)
 class Cells:
-    frame: pd.DataFrame  # columns are positions; an empty cell is NaN
+    columns: Columns
     locate: Callable[[int], str]  # where a row is in the file, for a message
     passed_over: int = 0  # comments, notes and totals
     sparse: Sparse | None = None  # LIBSVM's features, by their index

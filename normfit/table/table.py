@@ -126,7 +126,7 @@ class Table:
 
     def first_block(self, uses: Sequence[Use]) -> Block:
         head = next(head for head in self._heads if head.rows)
-        return self._converter(head, uses).block(*next(head.pieces(release=False)))
+        return self._converter(head, uses).block(*head.first_piece())
 
     def map(
         self, uses: Sequence[Use], work: Callable[[Block], Outcome], progress: Progress, stage: str
@@ -137,7 +137,7 @@ class Table:
             for index, source in enumerate(self._sources):
                 head = self._heads[index] if index < len(self._heads) else self._open(index)
                 converter = self._converter(head, uses)
-                for piece, cells in head.pieces(release=True):
+                for piece, cells in head.pieces():
                     share = source.share_read() if isinstance(source, Source) else None
                     progress(stage, None if share is None else (index + share) / len(self._sources))
                     yield converter, piece, cells

@@ -15,7 +15,7 @@ from normfit import limits
 from normfit.errors import InputError
 from normfit.table.source import Source
 
-CHUNK_BYTES = 2 << 20  # large enough to hide pandas' cost per call, small enough to stay in the cache
+CHUNK_BYTES = 4 << 20  # large enough to hide pandas' cost per call, small enough to stay in the cache
 _ENCODING_HEAD = 4 << 20
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
 _CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x19]")

@@ -27,7 +27,7 @@ def sheet_as_text(source: Source, wanted: str | int | None) -> tuple[bytes, str]
             names = workbook.sheet_names
             fallback: tuple[list[list[Any]], str] | None = None
             for name in names if wanted is None else [_find_sheet(names, str(wanted), source.label)]:
-                rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
                 if _holds_data(rows):
                     return _as_text(rows), name
                 fallback = fallback or ((rows, name) if rows else None)
