@@ -19,8 +19,8 @@ from normfit.errors import Notice, require_usage
 from normfit.model.folds import Folds
 from normfit.model.metrics import ClassTally, Metrics
 from normfit.model.models import SvmModel
-from normfit.numerics.arrays import Ints, finite_or_none
-from normfit.numerics.matrix import Matrix, slabs
+from normfit.numerics.arrays import Floats, Ints, finite_or_none
+from normfit.numerics.matrix import slabs
 from normfit.parallel import serial_blas
 from normfit.settings import Names, Progress, ReadOptions, as_list, as_numbers, no_progress
 from normfit.svm.classifier import Recipe, Training
@@ -30,6 +30,7 @@ from normfit.table.table import Data, Table
 LINEAR_TOLERANCE, KERNEL_TOLERANCE = 1e-9, 1e-6
 _LOOSEST_TOLERANCE = 1e-4  # the edge is 1000 times this, and the categories 0 and 1 must stay apart
 _SMALLEST_C, _LARGEST_C = 1e-30, 1e30
+_MOST_SHOWN_COLUMNS = 12
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -45,7 +46,7 @@ class SvmResult(Result):
     metrics: Metrics | None
     machines: list[MachineResult] = field(metadata=NOT_IN_JSON)
     model: SvmModel = field(metadata=NOT_IN_JSON)
-    design: Matrix = field(metadata=NOT_IN_JSON)  # the fitted rows, for tables and plots
+    points: Floats | None = field(metadata=NOT_IN_JSON)  # the fitted rows, if narrow enough for a table or a plot
     row_classes: Ints = field(metadata=NOT_IN_JSON)
 
     def __getattr__(self, name: str) -> Any:
@@ -131,15 +132,17 @@ def fit_svm(
         if not folds_converged:
             notices.append(Notice("not_converged", "A fit in a fold of --cv did not converge, so its score is rough."))
 
+    points = design.toarray().copy() if design.width <= _MOST_SHOWN_COLUMNS else None
     with nullcontext() if kernel == "linear" else serial_blas():  # a kernel's tiles fill the cores themselves
-        classifier, fitted = Training.prepare(design, labels, len(classes.names), recipe).fit(recipe, effort)
+        training = Training.prepare(design, labels, len(classes.names), recipe)
+        classifier, fitted = training.fit(recipe, effort)
         table = dataset.plan.table
         missing = tuple(as_list(table.options.missing))
         model = SvmModel(encoding, missing, classes.names, classes.of_label, classifier, inputs=tuple(table.paths))
         machines = [
             summarise_machine(model, at, one, row_numbers, recipe.C, tolerance) for at, one in enumerate(fitted)
         ]
-        metrics = machines[0].metrics if len(machines) == 1 else _training_metrics(model, design, labels)
+        metrics = machines[0].metrics if len(machines) == 1 else _training_metrics(model, training)
     if unfinished := [machine for machine in machines if not machine.converged]:
         notices.append(_not_converged(unfinished, len(machines), tolerance, effort, standardize))
     return SvmResult(
@@ -159,15 +162,15 @@ def fit_svm(
         metrics=metrics,
         machines=machines,
         model=model,
-        design=design,
+        points=points,
         row_classes=labels,
     )
 
 
-def _training_metrics(model: SvmModel, design: Matrix, labels: Ints) -> Metrics | None:
-    tally = ClassTally(model.classes)
+def _training_metrics(model: SvmModel, training: Training) -> Metrics | None:
+    tally, labels = ClassTally(model.classes), training.labels
     for rows in slabs(len(labels), len(model.classifier.pairs) // 16):
-        scores = model.classifier.scores(design.take(rows))
+        scores = model.classifier.scores_of_scaled(training.rows.take(rows))
         tally.add(labels[rows], model.classifier.decide(scores), scores)
     return tally.metrics()
 

@@ -1,6 +1,6 @@
 """The rows and curves that a plot shows. A large fit is thinned, since a picture cannot show more."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from normfit.api.classify import SvmResult
 from normfit.api.regress import RegressionResult
 from normfit.design.dataset import Rows
 from normfit.numerics.arrays import Floats, Ints
-from normfit.numerics.matrix import Matrix, csr
+from normfit.numerics.matrix import Matrix
 from normfit.table.block import Block
 
 MOST_POINTS = 10_000
@@ -61,7 +61,4 @@ def score_grid(result: SvmResult, points: Floats) -> tuple[Floats, Floats, Float
     low, high = points.min(axis=0), points.max(axis=0)
     padding = 0.06 * np.where(high > low, high - low, 1)
     across, up = np.meshgrid(*np.linspace(low - padding, high + padding, _GRID_POINTS).T)
-    grid, design = np.column_stack([across.ravel(), up.ravel()]), result.design
-    sparse = None if design.sparse is None else csr(grid[:, design.sparse_at])
-    rows: Matrix = replace(design, dense=grid[:, design.dense_at], sparse=sparse)
-    return across, up, result.model.classifier.scores(rows)
+    return across, up, result.model.classifier.scores(Matrix.of(np.column_stack([across.ravel(), up.ravel()])))

@@ -14,7 +14,7 @@ from normfit.settings import no_progress
 from normfit.svm.classifier import Recipe, Training
 from normfit.svm.solver import Effort
 
-_MOST_CELLS_SIDE_BY_SIDE = 1 << 22  # larger folds go one at a time, as each holds two copies of its rows
+_MOST_CELLS_SIDE_BY_SIDE = 1 << 22  # larger folds go one at a time, as each holds a copy of its rows
 
 
 def held_out_metrics(

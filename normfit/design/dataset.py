@@ -183,10 +183,8 @@ class Dataset:
 
     def stack(self, parts: list[Rows]) -> Matrix:
         """The design of these rows. The list is emptied as it goes, to keep memory low."""
-        designs = []
-        while parts:
-            designs.append(self.encoding.design(parts.pop(0).block))
-        return Matrix.stack(designs)
+        blocks = (parts.pop(0).block for _ in range(len(parts)))
+        return Matrix.stack(list(ordered_map(self.encoding.design, blocks)))
 
     @property
     def row_counts(self) -> dict[str, int]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from normfit.limits import require_memory
 from normfit.numerics.arrays import Bools, Floats, Ints
+from normfit.parallel import ordered_map
 
 Sparse = Any  # scipy.sparse.csr_array, which is imported only for data that needs it
 SLAB_CELLS = 1 << 18  # temporaries of this size stay in the cache
@@ -51,8 +53,13 @@ class Matrix:
     @classmethod
     def stack(cls, parts: Sequence["Matrix"]) -> "Matrix":
         first = parts[0]
-        dense = np.empty((sum(map(len, parts)), first.dense.shape[1]))
-        np.concatenate([part.dense for part in parts], out=dense)
+        ends = np.cumsum([len(part) for part in parts])
+        dense = np.empty((ends[-1], first.dense.shape[1]))
+
+        def fill(place: int) -> None:
+            dense[ends[place] - len(parts[place]) : ends[place]] = parts[place].dense
+
+        list(ordered_map(fill, range(len(parts))))
         if first.sparse is None:
             return replace(first, dense=dense)
         from scipy.sparse import vstack
@@ -103,9 +110,11 @@ class Matrix:
             sparse = with_values(sparse, sparse.data * np.repeat(factors, np.diff(sparse.indptr)))
         return replace(self, dense=self.dense * factors[:, None], sparse=sparse)
 
-    def rescaled(self, centre: Floats, factors: Floats) -> "Matrix":
+    def rescaled(self, centre: Floats, factors: Floats, *, overwrite: bool = False) -> "Matrix":
         """(x - centre) * factor. Sparse columns would fill in, so their centre must be 0."""
-        dense = self.dense - centre[self.dense_at]
+        dense = np.subtract(self.dense, centre[self.dense_at], out=self.dense if overwrite else None)
+        if (factors == 1).all():
+            return replace(self, dense=dense)
         dense *= factors[self.dense_at]
         sparse = self.sparse
         if sparse is not None:
@@ -128,6 +137,8 @@ class Matrix:
         return Matrix(dense, places[order], None if chosen.all() else self.sparse[:, ~chosen], self.sparse_at[~chosen])
 
     def stored_like(self, other: "Matrix") -> "Matrix":
+        if self.sparse is None and other.sparse is not None:
+            return replace(other, dense=self.dense[:, other.dense_at], sparse=csr(self.dense[:, other.sparse_at]))
         return self.densify(~np.isin(self.sparse_at, other.sparse_at))
 
     def row_squares(self) -> Floats:
@@ -144,7 +155,8 @@ class Matrix:
     def column_reach(self) -> Floats:
         """The largest magnitude in each column."""
         reach = np.zeros(self.width)
-        reach[self.dense_at] = np.maximum(self.dense.max(axis=0, initial=0), -self.dense.min(axis=0, initial=0))
+        peaks = (np.abs(self.dense[rows]).max(axis=0) for rows in slabs(*self.dense.shape))
+        reach[self.dense_at] = reduce(np.maximum, peaks, 0.0)
         if self.sparse is not None:
             np.maximum.at(reach, self.sparse_at[self.sparse.indices], np.abs(self.sparse.data))
         return reach

@@ -22,9 +22,9 @@ _MOST_MARKED, _MOST_BARS, _MOST_IN_LEGEND = 300, 15, 30
 
 def draw_svm(figure: Figure, result: SvmResult) -> None:
     note = ""
-    if result.design.width == 2:
+    if result.points is not None and result.points.shape[1] == 2:
         figure.set_size_inches(8.5, 5.2)
-        note = _draw_plane(figure, result)
+        note = _draw_plane(figure, result, result.points)
     else:
         has_panel = result.weights is not None or len(result.machines) > 1
         figure.set_size_inches(11.5 if has_panel else 7, 4.8)
@@ -43,9 +43,9 @@ def _colour(place: int) -> str:
     return COLOURS[place % len(COLOURS)]
 
 
-def _draw_plane(figure: Figure, result: SvmResult) -> str:
+def _draw_plane(figure: Figure, result: SvmResult, points: Floats) -> str:
     axes, classes, total = figure.subplots(), result.row_classes, len(result.row_classes)
-    points, handles, shown = result.design.toarray(), list[Any](), 0
+    handles, shown = list[Any](), 0
     for place in range(len(result.labels)):
         rows = np.flatnonzero(classes == place)
         rows = rows[thinned(len(rows), MOST_POINTS / len(result.labels) / len(rows))]  # a rare class stays whole

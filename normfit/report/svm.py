@@ -11,7 +11,6 @@ from normfit.svm.slack import CATEGORIES
 
 SHOWN_VECTORS = 20
 _MOST_MACHINES = 15  # six classes
-_MOST_FEATURE_COLUMNS = 12
 _SLACKS = ("ξ = 0", "ξ = 0", "0 < ξ < 1", "ξ = 1", "ξ > 1")
 _MEANINGS = (
     "right, with room to spare",
@@ -120,8 +119,8 @@ def _print_vectors(out: Printer, result: SvmResult, machine: MachineResult, show
         Column(out.symbols("slack ξ"), [number(vector["slack"]) for vector in vectors]),
         Column("category", [category_name(vector["category"]) for vector in vectors], True),
     ]
-    if result.design.width <= _MOST_FEATURE_COLUMNS:
-        values = result.design.take(machine.members[np.flatnonzero(machine.alpha)[:show]]).toarray()
+    if result.points is not None:
+        values = result.points[machine.members[np.flatnonzero(machine.alpha)[:show]]]
         features = zip(result.model.encoding.names, values.T.tolist(), strict=True)
         columns += [
             Column(name, [number(value, 10 if value % 1 == 0 else 6) for value in cells], spare=1)

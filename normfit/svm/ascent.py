@@ -8,10 +8,12 @@ each sweep b moves by stiffness * s. At the optimum s = 0 and b is the unpenalis
 import numpy as np
 
 from normfit.numerics.arrays import Floats, Ints
+from normfit.numerics.matrix import Matrix
 from normfit.svm.compiled import Loop
 from normfit.svm.problem import Point, Problem
 
-_STIFFNESS = 0.05  # as a share of a row's mean squared length
+_WORTH_PACKING = 0.5  # so few of the rows are copied together, since the sweep waits mostly for memory
+_STIFFNESS = 0.01  # as a share of a row's mean squared length
 _PYTHON_SECONDS_PER_ROW, _PYTHON_SECONDS_PER_SPARSE_CELL = 2.5e-6, 4e-7
 _SWEEPS_AHEAD = 10
 _ROW_OVERHEAD, _SWEEP_OVERHEAD = 100, 20_000  # in cells visited
@@ -58,39 +60,42 @@ def sweep(
     return staying, worst, imbalance
 
 
+def _sparse_arrays(rows: Matrix) -> tuple[Floats, Ints, Ints]:
+    """Unsigned, so that the compiled sweep need not check for negative indices."""
+    if rows.sparse is None:
+        return np.zeros(0), np.zeros(0, np.uint32), np.zeros(len(rows) + 1, np.uint64)
+    return rows.sparse.data, rows.sparse.indices.astype(np.uint32), rows.sparse.indptr.astype(np.uint64)
+
+
 class Ascent:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.sweeps, self.work = problem, 0, 0.0
-        rows, sparse = problem.rows, problem.rows.sparse
-        self._dense = np.ascontiguousarray(rows.dense)
-        if sparse is None:
-            self._sparse = np.zeros(0), np.zeros(0, np.uint32), np.zeros(len(rows) + 1, np.int64)
-        else:
-            self._sparse = sparse.data, sparse.indices.astype(np.uint32), sparse.indptr.astype(np.int64)
-        self._cells_per_row = rows.stored / len(rows)
-        sparse_cells = len(self._sparse[0]) / len(rows)
+        self._cells_per_row = problem.rows.stored / len(problem)
+        sparse_cells = self._cells_per_row - problem.rows.dense.shape[1]
         self._python_seconds = _PYTHON_SECONDS_PER_ROW + _PYTHON_SECONDS_PER_SPARSE_CELL * sparse_cells
         self._loop, self._random = Loop(sweep), np.random.default_rng(0)
 
     def run(self, start: Point, active: Ints, aim: float, most_sweeps: int, most_work: float) -> Point:
         """Sweep over `active`, shrinking it, until no row in it is further than `aim` from its condition."""
-        problem, rows = self.problem, self.problem.rows
-        squares = problem.row_squares
+        problem, held, alpha = self.problem, np.arange(len(self.problem)), start.alpha.copy()
+        squares, intercept, imbalance = problem.row_squares, start.intercept, float(problem.signs @ alpha)
         stiffness = _STIFFNESS * float(squares.mean()) or 1 / float(problem.ceilings.max())
-        alpha, intercept, imbalance = start.alpha.copy(), start.intercept, float(problem.signs @ start.alpha)
-        state = alpha, start.weights[rows.dense_at], start.weights[rows.sparse_at]
+        if len(active) < _WORTH_PACKING * len(problem):
+            problem, held, active = problem.take(active), active, np.arange(len(active))
+        rows, constants = problem.rows, (problem.signs, problem.ceilings, squares[held])
+        dense, sparse = np.ascontiguousarray(rows.dense), _sparse_arrays(rows)
+        state = alpha[held], start.weights[rows.dense_at], start.weights[rows.sparse_at]
         worst, last_sweep, work_limit = np.inf, self.sweeps + most_sweeps, self.work + most_work
         while len(active) and self.sweeps < last_sweep and self.work < work_limit:
             seconds = len(active) * self._python_seconds
             step = self._loop.choose(seconds, min(_SWEEPS_AHEAD, last_sweep - self.sweeps - 1) * seconds)
             self.sweeps += 1
             self.work += len(active) * (self._cells_per_row + _ROW_OVERHEAD) + _SWEEP_OVERHEAD
-            active = self._random.permutation(active)
-            constants, multiplier = (problem.signs, problem.ceilings, squares), (intercept, stiffness, imbalance)
-            staying, worst, imbalance = step(active, self._dense, self._sparse, constants, state, multiplier, worst)
+            active, multiplier = self._random.permutation(active), (intercept, stiffness, imbalance)
+            staying, worst, imbalance = step(active, dense, sparse, constants, state, multiplier, worst)
             active, intercept = active[:staying], intercept + stiffness * imbalance
             if (worst := max(float(worst), abs(stiffness * imbalance))) <= aim:
                 break
         weights = np.empty(rows.width)
-        weights[rows.dense_at], weights[rows.sparse_at] = state[1:]
+        alpha[held], weights[rows.dense_at], weights[rows.sparse_at] = state
         return Point(alpha, weights, float(intercept))

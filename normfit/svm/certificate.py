@@ -26,6 +26,7 @@ class Certificate:
     gap: float
     violation: float
     converged: bool
+    kernel_sums: tuple[Floats, Floats] | None = None  # coefficients and their scores, for the next to build on
 
     @property
     def distance(self) -> tuple[bool, float, float]:
@@ -66,13 +67,23 @@ def balanced(problem: Problem, alpha: Floats) -> Floats:
     return np.where(heavier, alpha * (alpha[~heavier].sum() / alpha[heavier].sum()), alpha)
 
 
-def certify(problem: Problem, alpha: Floats, weights: Floats) -> Certificate:
+def _kernel_scores(problem: Problem, signed: Floats, earlier: Certificate | None) -> Floats:
+    """From the alphas that changed since an earlier certificate, if that is cheaper and nothing cancels."""
+    assert problem.kernel
+    known, scores = earlier.kernel_sums if earlier and earlier.kernel_sums else (0 * signed, 0 * signed)
+    change = signed - known
+    if np.count_nonzero(change) >= np.count_nonzero(signed) or np.abs(change).sum() > np.abs(signed).sum():
+        change, scores = signed, 0 * signed
+    moved = np.flatnonzero(change)
+    return scores + problem.kernel.scores(problem.rows, problem.rows.take(moved), change[moved])
+
+
+def certify(problem: Problem, alpha: Floats, weights: Floats, earlier: Certificate | None = None) -> Certificate:
     """The primal comes from `weights`, and the dual from the alphas alone."""
     alpha = balanced(problem, alpha)
     signed = problem.signs * alpha
     if problem.kernel:
-        support = np.flatnonzero(alpha)
-        weights, scores = signed, problem.kernel.scores(problem.rows, problem.rows.take(support), signed[support])
+        weights, scores = signed, _kernel_scores(problem, signed, earlier)
         squared_norm = dual_norm = float(signed @ scores)
         magnitude = float(np.abs(scores).max() + alpha.sum())
     else:
@@ -104,5 +115,6 @@ def certify(problem: Problem, alpha: Floats, weights: Floats) -> Certificate:
     violation = float(problem.violations(alpha, margins).max())
     is_balanced = abs(signed.sum()) <= _BALANCE * alpha.sum()
     converged = bool(abs(gap) <= problem.tolerance and is_balanced and violation <= problem.edge)
-    point = Point(alpha, weights, intercept)
-    return Certificate(point, margins, squared_norm, primal, gap if math.isfinite(gap) else 1.0, violation, converged)
+    point, sums = Point(alpha, weights, intercept), (signed, scores) if problem.kernel else None
+    gap = gap if math.isfinite(gap) else 1.0
+    return Certificate(point, margins, squared_norm, primal, gap, violation, converged, sums)

@@ -45,7 +45,9 @@ class Classifier:
     vectors: Matrix | None = None
 
     def scores(self, rows: Matrix) -> Floats:
-        scaled = self.scaling.apply(rows)
+        return self.scores_of_scaled(self.scaling.apply(rows))
+
+    def scores_of_scaled(self, scaled: Matrix) -> Floats:
         if self.kernel is None or self.vectors is None:
             return scaled @ self.coefficients + self.intercepts
         return self.kernel.scores(scaled.stored_like(self.vectors), self.vectors, self.coefficients) + self.intercepts
@@ -81,11 +83,12 @@ class Training:
 
     @classmethod
     def prepare(cls, rows: Matrix, labels: Ints, class_count: int, recipe: Recipe) -> "Training":
+        """Takes `rows` over, and scales them where they are."""
         # A polynomial kernel changes with a shift, so it gets all of one or none.
         is_poly = recipe.kernel == "poly"
         rows = rows.densify(rows.fill_shares() > (-1 if is_poly and recipe.standardize else _DENSE_SHARE))
         scaling = Scaling.learn(rows, centre=recipe.standardize or not is_poly, standardize=recipe.standardize)
-        scaled = scaling.apply(rows)
+        scaled = scaling.apply(rows, overwrite=True)
         return cls(scaled, labels, class_count, scaling, scaled.column_reach())
 
     def _kernel(self, recipe: Recipe) -> Kernel | None:

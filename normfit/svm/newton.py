@@ -13,7 +13,7 @@ from normfit.numerics.arrays import Floats
 from normfit.numerics.matrix import Matrix
 
 MOST_UNKNOWNS = 7_000  # the system and its factor then take 800 MB
-_SMALL = 150  # up to here, inverting the factor is quicker than importing SciPy's triangular solver
+_PANEL = 128  # substituting by panels of this many rows is quicker than importing SciPy's triangular solver
 _ALWAYS_BY_COLUMN = 200  # that form copes better with columns of very different sizes
 _JITTERS = (0.0, 1e-15, 1e-13, 1e-11, 1e-8, 1e-4)
 
@@ -42,17 +42,17 @@ class _Cholesky:
             except np.linalg.LinAlgError:
                 if jitter == _JITTERS[-1]:
                     raise
-        self._inverse = np.linalg.inv(self._lower) if len(matrix) <= _SMALL else None
+        panels = (slice(start, start + _PANEL) for start in range(0, len(matrix), _PANEL))
+        self._panels = [(panel, np.linalg.inv(self._lower[panel, panel])) for panel in panels]
 
     def solve(self, right: Floats) -> Floats:
-        scaled = self._scale * right
-        if self._inverse is None:
-            from scipy.linalg import cho_solve
-
-            solved: Floats = cho_solve((self._lower.T, False), scaled, check_finite=False)
-        else:
-            solved = (self._inverse @ scaled) @ self._inverse
-        return self._scale * solved
+        values, lower = self._scale * right, self._lower
+        for panel, inverse in self._panels:
+            values[panel] = inverse @ (values[panel] - lower[panel, : panel.start] @ values[: panel.start])
+        for panel, inverse in reversed(self._panels):
+            values[panel] = values[panel] @ inverse
+            values[: panel.start] -= values[panel] @ lower[panel, : panel.start]
+        return np.asarray(self._scale * values)
 
 
 class NewtonSystem:

@@ -14,6 +14,7 @@ from normfit.svm.problem import Point, Problem
 _BLOCK, _WHOLE = 1024, 3072  # rows in a block, and the most for which one block takes them all
 _FLAT = 1e-12  # stands in for a curvature of zero, as between equal rows
 _BLOCK_GAIN = 0.1  # a block is left once its violation has fallen to this share, as the others' scores are stale
+_DRIFT = 1e-3  # of the violation, allowed in the pulls that steer a round; the certificate renews them
 _STEPS_PER_ROW = 20
 _PYTHON_SECONDS_PER_STEP = 2e-5
 _STEPS_PER_CALL = 2_000
@@ -29,10 +30,10 @@ def step_pairs(
     for steps in range(_STEPS_PER_CALL):
         first = np.argmax(pull + cannot_rise)
         gains = np.maximum(pull[first] - pull, 0.0) * can_fall
-        if gains.max() <= aim or cannot_rise[first] < 0:
-            return steps
         curvatures = np.maximum(diagonal[first] + diagonal - 2 * gram[first], _FLAT)
         second = np.argmax(gains * gains / curvatures)
+        if cannot_rise[first] < 0 or (gains[second] <= aim and gains.max() <= aim):
+            return steps
         headroom, legroom = highs[first] - coefficients[first], coefficients[second] - lows[second]
         step = min(gains[second] / curvatures[second], headroom, legroom)
         coefficients[first] = highs[first] if step == headroom else coefficients[first] + step
@@ -90,7 +91,8 @@ class PairAscent:
                 pull = block_pull
             else:
                 changes = (values - coefficients[block])[moved]
-                pull -= self._kernel.scores(problem.rows.take(active), problem.rows.take(block[moved]), changes)
+                vectors = problem.rows.take(block[moved])
+                pull -= self._kernel.scores(problem.rows.take(active), vectors, changes, _DRIFT * spread)
                 self.work += len(active) * len(moved) * 2
             coefficients[block] = values
             previous = block[(values > lows[block]) & (values < highs[block])][: _BLOCK // 2]

@@ -30,8 +30,8 @@ class Scaling:
         varies = variances > (4 * EPSILON * means) ** 2
         return cls(means, varies / np.sqrt(np.where(varies, variances, 1)))
 
-    def apply(self, rows: Matrix) -> Matrix:
-        return rows.densify(self.centre[rows.sparse_at] != 0).rescaled(self.centre, self.factors)
+    def apply(self, rows: Matrix, *, overwrite: bool = False) -> Matrix:
+        return rows.densify(self.centre[rows.sparse_at] != 0).rescaled(self.centre, self.factors, overwrite=overwrite)
 
     def in_file_units(self, weights: Floats, intercept: float) -> tuple[Floats, float]:
         plain = weights * self.factors

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from normfit.errors import InputError
-from normfit.numerics.arrays import EPSILON
+from normfit.numerics.arrays import EPSILON, Ints
 from normfit.numerics.matrix import Matrix
 from normfit.settings import Progress, no_progress
 from normfit.svm.ascent import Ascent
@@ -17,8 +17,8 @@ from normfit.svm.pairs import PairAscent
 from normfit.svm.problem import Point, Problem
 from normfit.svm.warm_start import warm_start
 
-# Work is counted in cells visited by the ascent, about 2e9 a second.
-_BLAS_PER_CELL = 15  # multiplications that BLAS does in that time
+# Work is counted in cells visited by the ascent, about 1e9 a second.
+_BLAS_PER_CELL = 40  # multiplications that BLAS does in that time
 _WARM_STEPS = 20
 _FEW_COLUMNS = 400  # up to here, the warm start costs less than a few dozen sweeps
 _FEW_ROWS, _TRIAL_SWEEPS = 200, 40  # ... but so few rows are first given to the ascent alone
@@ -56,7 +56,7 @@ class _Search:
             self.latest = replace(self.latest, point=self.point, margins=np.zeros(len(problem)))
 
     def offer(self, point: Point) -> Certificate:
-        found = certify(self.problem, point.alpha, point.weights)
+        found = certify(self.problem, point.alpha, point.weights, self.latest)
         self.best = min(found, self.best, key=lambda certificate: certificate.distance)
         return found
 
@@ -84,10 +84,8 @@ class _Search:
     def finish(self) -> None:
         """One sweep over the rows on the margin. If the ascent keeps the certificate, its point is the answer."""
         if isinstance(self.ascent, Ascent) and self.ascent.sweeps < self.effort.most_sweeps:
-            on_margin = np.flatnonzero(np.abs(self.best.margins - 1) <= self.problem.edge)
-            swept = self.ascent.run(
-                self.best.point, on_margin[self.problem.is_free(self.best.point.alpha)[on_margin]], 0, 1, math.inf
-            )
+            free = np.flatnonzero(self.problem.is_free(self.best.point.alpha))
+            swept = self.ascent.run(self.best.point, free, 0, 1, math.inf)
             found = certify(self.problem, swept.alpha, swept.weights)
             self.best = found if found.converged and abs(found.gap) <= max(abs(self.best.gap), 1e-13) else self.best
 
@@ -103,7 +101,7 @@ class _Search:
                 aim = min(aim, problem.tolerance)
                 self.point = ascent.run(self.latest.point, self.latest.margins, aim, last_sweep - before, budget)
             else:
-                self.point = ascent.run(self.point, np.arange(len(problem)), aim, last_sweep - before, budget)
+                self.point = ascent.run(self.point, self._unsettled_rows(), aim, last_sweep - before, budget)
             self.latest = self.offer(self.point)
             idle = idle + 1 if ascent.sweeps == before or aim < EPSILON else 0
             if isinstance(ascent, Ascent):
@@ -115,6 +113,13 @@ class _Search:
                 record, record_work = abs(self.best.gap), ascent.work
             elif ascent.work - record_work > _PATIENCE + 2 * record_work:
                 break
+
+    def _unsettled_rows(self) -> Ints:
+        """Near the optimum, rows at a bound and well clear of the margin sit a round out."""
+        problem, latest = self.problem, self.latest
+        reach = 2 * latest.violation + problem.edge if latest.violation < _NEAR_ENOUGH_TO_SOLVE else math.inf
+        near = np.abs(latest.margins - 1) <= reach
+        return np.flatnonzero(near | problem.is_free(self.point.alpha))
 
     def _try_exact_solve(self) -> None:
         problem, free = self.problem, int(self.problem.is_free(self.point.alpha).sum())

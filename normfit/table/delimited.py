@@ -25,7 +25,7 @@ from normfit.table.text import Chunk, Text
 
 _SAMPLE_RECORDS, _SAMPLE_CELLS = 200, 2_000
 _COLUMNS_PER_CHUNK = 300  # pandas pays per column and chunk, so wider files get larger chunks
-_LARGEST_CHUNK = 32 << 20
+_LARGEST_CHUNK = 16 << 20
 _COMMENT = re.compile(rb"(?:\A|\n)[ \t]*#")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 
