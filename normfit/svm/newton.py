@@ -7,6 +7,8 @@
 It is reduced to one unknown for each column or for each row, whichever are fewer.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from normfit.numerics.arrays import Floats
@@ -16,6 +18,8 @@ MOST_UNKNOWNS = 7_000  # the system and its factor then take 800 MB
 _PANEL = 128  # substituting by panels of this many rows is quicker than importing SciPy's triangular solver
 _ALWAYS_BY_COLUMN = 200  # that form copes better with columns of very different sizes
 _JITTERS = (0.0, 1e-15, 1e-13, 1e-11, 1e-8, 1e-4)
+_FAINT_PIVOT = 1e-6  # its square has only four digits left
+_MOST_QR_WORK = 2e8  # multiplications
 
 
 def unknowns(rows: int, columns: int) -> int:
@@ -29,12 +33,13 @@ def system_cost(rows: int, matrix: Matrix) -> float:
 
 
 class _Cholesky:
-    def __init__(self, matrix: Floats) -> None:
+    def __init__(self, matrix: Floats, root: Callable[[], Floats] | None = None) -> None:
+        """`root` gives a B with B'B = matrix, whose QR keeps directions that rounding has swamped in the matrix."""
         diagonal = np.diag(matrix)
         self._scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
         matrix *= self._scale[:, None]
         matrix *= self._scale
-        for jitter in _JITTERS:  # directions that rounding has swamped are damped
+        for jitter in _JITTERS:  # without a root, such directions are damped
             np.fill_diagonal(matrix, 1 + jitter)
             try:
                 self._lower = np.linalg.cholesky(matrix)
@@ -42,6 +47,8 @@ class _Cholesky:
             except np.linalg.LinAlgError:
                 if jitter == _JITTERS[-1]:
                     raise
+        if root and (jitter or np.diag(self._lower).min() < _FAINT_PIVOT):
+            self._lower = np.transpose(np.linalg.qr(root() * self._scale, mode="r"))
         panels = (slice(start, start + _PANEL) for start in range(0, len(matrix), _PANEL))
         self._panels = [(panel, np.linalg.inv(self._lower[panel, panel])) for panel in panels]
 
@@ -61,12 +68,17 @@ class NewtonSystem:
         self._rows, self._signs, self._stiffness = rows, signs, stiffness
         self._by_column = inner is None and unknowns(len(rows), rows.width) > rows.width
         if self._by_column:
+            # A column that is constant among the stiff rows would otherwise be confused with the intercept.
+            self._centre = np.zeros(rows.width)
+            self._centre[rows.dense_at] = stiffness @ rows.dense / stiffness.sum()
+            self._rows = rows = rows.rescaled(self._centre, np.ones(rows.width))
             matrix = np.empty((rows.width + 1, rows.width + 1))
             matrix[:-1, :-1] = rows.gram(stiffness)
             matrix[-1, :-1] = matrix[:-1, -1] = rows.combine(stiffness)
             matrix[-1, -1] = stiffness.sum()
             matrix[np.diag_indices(rows.width)] += 1
-            self._factor = _Cholesky(matrix)
+            affordable = (len(rows) + rows.width) * rows.width**2 < _MOST_QR_WORK
+            self._factor = _Cholesky(matrix, self._root if affordable else None)
         else:
             matrix = rows.inner(rows) if inner is None else inner
             # Adding a multiple of the second equation keeps centred rows, which sum to zero, from being singular.
@@ -76,13 +88,19 @@ class NewtonSystem:
             self._factor = _Cholesky(matrix)
             self._response = self._factor.solve(np.ones(len(rows)))
 
+    def _root(self) -> Floats:
+        rows = self._rows.with_columns([np.ones(len(self._rows))]).scale_rows(np.sqrt(self._stiffness))
+        return np.vstack([rows.toarray(), np.eye(rows.width - 1, rows.width)])
+
     def solve(self, shortfall: Floats, drift: Floats, imbalance: float) -> tuple[Floats, Floats, float]:
         """dalpha, dw and db."""
         rows, signs = self._rows, self._signs
         if self._by_column:
-            pull = signs * self._stiffness * shortfall
+            pull, drift = signs * self._stiffness * shortfall, drift + imbalance * self._centre
             step = self._factor.solve(np.append(rows.combine(pull) - drift, pull.sum() + imbalance))
-            return self._stiffness * (shortfall - signs * (rows @ step[:-1] + step[-1])), step[:-1], float(step[-1])
+            move, shift = step[:-1], float(step[-1])
+            change = self._stiffness * (shortfall - signs * (rows @ move + shift))
+            return change, move, shift - float(self._centre @ move)
         signed = self._factor.solve(signs * shortfall + rows @ drift - self._bias * imbalance)
         shift = float((signed.sum() + imbalance) / self._response.sum())
         signed -= shift * self._response
