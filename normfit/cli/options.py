@@ -7,16 +7,16 @@ import typer
 COLUMNS, MODEL, CHECKING, OUTPUT = "Columns", "Model", "Validation", "Output"
 
 
-def option(*flags: str, panel: str, help: str, metavar: str | None = None) -> Any:
+def option(*flags: str, panel: str, help: str, metavar: str = "") -> Any:
     return typer.Option(*flags, rich_help_panel=panel, help=help, metavar=metavar, show_default=False)
 
 
 Files = Annotated[
     list[str],
     typer.Argument(
-        metavar="FILE...",
+        metavar="FILE",
         show_default=False,
-        help="Delimited text (also compressed), xlsx, Parquet or LIBSVM text; - is standard input.",
+        help="Delimited text (also compressed), xlsx, Parquet or LIBSVM text. Several make one table; - is stdin.",
     ),
 ]
 

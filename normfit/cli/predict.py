@@ -17,7 +17,7 @@ EXAMPLES = """Examples:
 
 normfit predict model.json new.csv
 
-normfit predict model.json new.csv --keep id --interval --output predictions.csv"""
+normfit predict model.json new.csv --keep id --interval --output out.csv"""
 _HELD_BACK_BYTES = 1 << 20  # up to this much output waits for the end, so that a failure leaves none
 
 

@@ -10,7 +10,7 @@ from normfit.cli.running import clean_exits
 from normfit.settings import ReadOptions
 
 
-def _reading(kind: Any, flag: str, metavar: str | None, help: str) -> Any:
+def _reading(kind: Any, flag: str, metavar: str, help: str) -> Any:
     return Annotated[
         kind | None, option(flag, panel="Reading (each is guessed if left out)", metavar=metavar, help=help)
     ]
@@ -20,10 +20,10 @@ _OPTIONS = {
     "sep": _reading(str, "--sep", "CHAR", "Field separator; also tab or space."),
     "decimal": _reading(str, "--decimal", "CHAR", "Decimal mark: a point or a comma."),
     "thousands": _reading(str, "--thousands", "CHAR", "Thousands mark."),
-    "header": _reading(bool, "--header/--no-header", None, "Whether the first row holds names."),
+    "header": _reading(bool, "--header/--no-header", "", "Whether the first row holds names."),
     "skip_rows": _reading(int, "--skip-rows", "N", "Lines to pass over at the top."),
     "missing": _reading(list[str], "--missing", "VALUES", "More cells that mean no value, such as -999."),
-    "dayfirst": _reading(bool, "--dayfirst/--monthfirst", None, "How to read 03/04/2020."),
+    "dayfirst": _reading(bool, "--dayfirst/--monthfirst", "", "How to read 03/04/2020."),
     "encoding": _reading(str, "--encoding", "NAME", "Such as cp1251 or shift_jis."),
     "sheet": _reading(str, "--sheet", "NAME", "Sheet of a workbook, or its position."),
 }

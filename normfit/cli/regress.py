@@ -15,7 +15,7 @@ EXAMPLES = """Examples:
 
 normfit regress data.csv
 
-normfit regress houses.csv -y 'log(price)' -x 'log(area),rooms,district' --robust
+normfit regress houses.csv -y 'log(price)' -x 'log(area),district' --robust
 
 normfit regress data.csv --degree 3 --ridge 0.1,1,10 --cv 5 --save model.json"""
 _ERRORS = "Standard errors"

@@ -16,7 +16,7 @@ EXAMPLES = """Examples:
 
 normfit svm data.csv --C 1.0
 
-normfit svm cells.csv -y diagnosis --ignore id --standardize --C 0.1,1,10 --cv 5
+normfit svm cells.csv -y diagnosis --standardize --C 0.1,1,10 --cv 5
 
 normfit svm data.csv --kernel rbf --save model.json --plot fit.png"""
 _KERNEL, _SOLVER = "Kernel", "Solver"

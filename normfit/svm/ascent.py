@@ -67,11 +67,15 @@ def _sparse_arrays(rows: Matrix) -> tuple[Floats, Ints, Ints]:
     return rows.sparse.data, rows.sparse.indices.astype(np.uint32), rows.sparse.indptr.astype(np.uint64)
 
 
+def sweep_work(problem: Problem, share: float = 1.0) -> float:
+    """Of one sweep over this share of the rows, in cells visited."""
+    return share * (problem.rows.stored + len(problem) * _ROW_OVERHEAD) + _SWEEP_OVERHEAD
+
+
 class Ascent:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.sweeps, self.work = problem, 0, 0.0
-        self._cells_per_row = problem.rows.stored / len(problem)
-        sparse_cells = self._cells_per_row - problem.rows.dense.shape[1]
+        sparse_cells = problem.rows.stored / len(problem) - problem.rows.dense.shape[1]
         self._python_seconds = _PYTHON_SECONDS_PER_ROW + _PYTHON_SECONDS_PER_SPARSE_CELL * sparse_cells
         self._loop, self._random = Loop(sweep), np.random.default_rng(0)
 
@@ -90,7 +94,7 @@ class Ascent:
             seconds = len(active) * self._python_seconds
             step = self._loop.choose(seconds, min(_SWEEPS_AHEAD, last_sweep - self.sweeps - 1) * seconds)
             self.sweeps += 1
-            self.work += len(active) * (self._cells_per_row + _ROW_OVERHEAD) + _SWEEP_OVERHEAD
+            self.work += sweep_work(self.problem, len(active) / len(self.problem))
             active, multiplier = self._random.permutation(active), (intercept, stiffness, imbalance)
             staying, worst, imbalance = step(active, dense, sparse, constants, state, multiplier, worst)
             active, intercept = active[:staying], intercept + stiffness * imbalance

@@ -122,10 +122,9 @@ class Training:
             members = np.flatnonzero((self.labels == negative) | (self.labels == positive))
             labels = self.labels[members]
             rows = self.rows if len(pairs) == 1 else self.rows.take(members)
+            reach = self.reach if len(pairs) == 1 else rows.column_reach()
             signs, ceilings = np.where(labels == positive, 1.0, -1.0), class_ceilings[labels]
-            problem = Problem(
-                rows, signs, ceilings, recipe.tolerance, self.reach, offsets, kernel, math.isinf(recipe.C)
-            )
+            problem = Problem(rows, signs, ceilings, recipe.tolerance, reach, offsets, kernel, math.isinf(recipe.C))
             if len(pairs) > 1:
                 effort.progress("Fitting each pair of classes", index / len(pairs))
             start = _rescaled_start(starts[index], ceilings) if starts and not problem.is_hard else None

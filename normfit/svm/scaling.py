@@ -7,6 +7,8 @@ import numpy as np
 from normfit.numerics.arrays import EPSILON, Floats
 from normfit.numerics.matrix import Matrix, slabs
 
+_SAMPLE_ROWS = 100
+
 
 @dataclass(frozen=True)
 class Scaling:
@@ -24,6 +26,11 @@ class Scaling:
             first = rows.dense[0]
             sums = sum((rows.dense[part] - first).sum(axis=0) for part in slabs(count, len(first)))
             means[rows.dense_at] = first + sums / count
+        if centre and not standardize:
+            # Any centre will do, and a mean that one wild value has carried off would round the others away.
+            sample = np.sort(rows.dense[:: max(count // _SAMPLE_ROWS, 1)], axis=0)
+            tail = len(sample) // 10 + (len(sample) > 2)
+            means[rows.dense_at] = np.clip(means[rows.dense_at], sample[tail], sample[-1 - tail])
         if not standardize:
             return cls(means, ones)
         variances = column_moments(rows.rescaled(means, ones))[1]

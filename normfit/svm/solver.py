@@ -9,7 +9,7 @@ from normfit.errors import InputError
 from normfit.numerics.arrays import EPSILON, Ints
 from normfit.numerics.matrix import Matrix
 from normfit.settings import Progress, no_progress
-from normfit.svm.ascent import Ascent
+from normfit.svm.ascent import Ascent, sweep_work
 from normfit.svm.certificate import Certificate, certify
 from normfit.svm.exact import solve_exactly
 from normfit.svm.newton import MOST_UNKNOWNS, system_cost, unknowns
@@ -25,6 +25,7 @@ _FEW_ROWS, _TRIAL_SWEEPS = 200, 40  # ... but so few rows are first given to the
 _FIRST_AIM, _AIM_STEP = 0.1, 0.2
 _NEAR_ENOUGH_TO_SOLVE = 0.3
 _PATIENCE = 1e10  # work without the gap halving, after which a fit has stalled
+_SWEEPS_AFTER_WARM_START = 2_000  # where that has failed, rounding is the cause, and patience is not rewarded
 _MOST_KERNEL_ROWS_TO_FACTOR = 4_000
 _SEPARATION_CEILING = 1e14  # on unit columns, C this large finds any margin wider than about 1e-7
 
@@ -93,9 +94,10 @@ class _Search:
         problem, ascent = self.problem, self.ascent
         last_sweep, work_limit = min(ascent.sweeps + most_sweeps, self.effort.most_sweeps), ascent.work + most_work
         aim, record, record_work, idle = _FIRST_AIM, math.inf, ascent.work, 0
+        patience = min(_PATIENCE, _SWEEPS_AFTER_WARM_START * sweep_work(problem)) if self.warm_started else _PATIENCE
         while not self.best.converged and ascent.sweeps < last_sweep and ascent.work < work_limit and idle < 3:
             self.effort.progress(f"Ascending (gap {self.best.gap:.0e})", None)
-            budget = min(work_limit - ascent.work, max(ascent.work, _PATIENCE / 20))
+            budget = min(work_limit - ascent.work, max(ascent.work, patience / 20))
             before, work_before = ascent.sweeps, ascent.work
             if isinstance(ascent, PairAscent):
                 aim = min(aim, problem.tolerance)
@@ -111,7 +113,7 @@ class _Search:
                 aim *= _AIM_STEP
             if abs(self.best.gap) < record / 2:
                 record, record_work = abs(self.best.gap), ascent.work
-            elif ascent.work - record_work > _PATIENCE + 2 * record_work:
+            elif ascent.work - record_work > patience + 2 * record_work:
                 break
 
     def _unsettled_rows(self) -> Ints:
