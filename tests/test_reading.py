@@ -270,6 +270,18 @@ def test_a_code_for_no_value_is_suspected_and_can_be_dropped(write):
     assert fit_regression("in.csv", read=ReadOptions(missing="-999")).rows == {"used": 200, "dropped": 2}
 
 
+@pytest.mark.parametrize("cell", ["about 1.5", "<0.1", "~2", "1.5.", "inf"])
+def test_a_faulty_first_row_is_not_taken_for_a_header(cell, write):
+    with pytest.raises(InputError, match="ambiguous"):
+        fit_regression(write(f"{cell},7\n2,3\n3,2\n4,5\n"))
+
+
+@pytest.mark.parametrize("spelling", ["New\u00a0York", "Ｎｅｗ York", " New York"])
+def test_a_level_is_the_same_at_any_width(spelling, write):
+    fit = fit_regression(write(f"town,y\nBern,1\nBern,3\nNew York,5\n{spelling},7\n"))
+    assert fit.weights == pytest.approx({"town=New York": 4})
+
+
 def test_an_unknown_name_lists_the_nearest(write):
     with pytest.raises(InputError, match="Nearest: price"):
         fit_regression(write("area,price\n1,2\n2,5\n"), target="prize")

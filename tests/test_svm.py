@@ -63,6 +63,12 @@ def test_row_order_changes_nothing_and_an_offset_only_the_intercept(seed):
         assert refit.slack_counts == fit.slack_counts
 
 
+def test_a_wild_value_does_not_round_the_other_rows_away():
+    rows, labels = np.array([0.0, 1, 2, 4, 5, 6, 1e20, 9, 9, 9]), list("aaabbbcccc")
+    machine = fit_svm((rows, labels), C=10).machines[0]
+    assert (machine.weights["x1"], machine.intercept) == pytest.approx((1, -3), rel=1e-12)
+
+
 @pytest.mark.parametrize(("count", "width"), [(50, 2), (1500, 10), (100, 300)])
 def test_ascent_alone_reaches_the_same_optimum(count, width):
     rows, signs = overlapping(count, count, width)

@@ -19,6 +19,8 @@ _PUNCTUATION = re.compile(r"[\W_]*")
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     "\u2212\u2013\u00a0\u202f\u2009\u3000\u2019\uffe5", "--    '¥"
 )
+# Other widths of a letter, digit or space. NFKC would go too far: it also turns m² into m2.
+_LOOKALIKES = {code: plain for code, plain in _TO_ASCII.items() if chr(plain).isalnum() or chr(plain) == " "}
 _INVISIBLE = " \t\r\n\0\x1a\u00a0\u3000\u200b\ufeff"
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪₫฿]|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD)"
 _UNIT = r"(?!(?:st|nd|rd|th|[eE])$)(?:[^\W\d_]|[%‰°$€£¥₹₩₽₺₪₫฿℃℉㎡])[^\s\d(),;|+-]{0,11}(?: [a-z]{1,4})?[23]?"
@@ -70,7 +72,8 @@ class Numeral(NamedTuple):
 
 
 def trimmed(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell.strip(_INVISIBLE))
+    text = cell.strip(_INVISIBLE)
+    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_LOOKALIKES)
 
 
 @lru_cache(maxsize=1 << 14)

@@ -19,6 +19,7 @@ _UNIT = re.compile(
     r"|years?|yrs?|days?|hours?|ppm|mph|units?|count"
 )
 _MISTYPED_NUMBER = re.compile(r"[-+.]?\d.*|[-+]?inf(?:inity)?", re.IGNORECASE)
+_HEDGE = re.compile(r"^\D*?[ ~≈<>≤≥=](?=[-+.]?\d)")  # before a number, as in "about 5" or "<0.1"
 _TEXT, _DATE = "text", "date"
 
 
@@ -144,7 +145,7 @@ def _is_header(row: Record, sample: _Sample, expected: Expected, where: str) -> 
     if not sample.shapes:
         return not (sample.recurs(row) or words <= expected.levels)
     strays = sample.strays(row)
-    mistyped = sample.values(row) and all(_MISTYPED_NUMBER.fullmatch(cell.strip()) for cell in strays)
+    mistyped = sample.values(row) and all(_MISTYPED_NUMBER.fullmatch(_HEDGE.sub("", c.strip())) for c in strays)
     if _counts_columns(row, sample) or (strays and mistyped and not expected.names):
         raise InputError(
             f"{where}: the first row ({quoted(', '.join(row.filled))}) is ambiguous: it could be column names or data. "
