@@ -26,7 +26,7 @@ class Certificate:
     gap: float
     violation: float
     converged: bool
-    kernel_sums: tuple[Floats, Floats] | None = None  # coefficients and their scores, for the next to build on
+    scores: Floats  # as computed, before any growth of w; a kernel's next round and certificate build on them
 
     @property
     def distance(self) -> tuple[bool, float, float]:
@@ -70,7 +70,7 @@ def balanced(problem: Problem, alpha: Floats) -> Floats:
 def _kernel_scores(problem: Problem, signed: Floats, earlier: Certificate | None) -> Floats:
     """From the alphas that changed since an earlier certificate, if that is cheaper and nothing cancels."""
     assert problem.kernel
-    known, scores = earlier.kernel_sums if earlier and earlier.kernel_sums else (0 * signed, 0 * signed)
+    known, scores = (problem.signs * earlier.point.alpha, earlier.scores) if earlier else (0 * signed, 0 * signed)
     change = signed - known
     if np.count_nonzero(change) >= np.count_nonzero(signed) or np.abs(change).sum() > np.abs(signed).sum():
         change, scores = signed, 0 * signed
@@ -115,6 +115,5 @@ def certify(problem: Problem, alpha: Floats, weights: Floats, earlier: Certifica
     violation = float(problem.violations(alpha, margins).max())
     is_balanced = abs(signed.sum()) <= _BALANCE * alpha.sum()
     converged = bool(abs(gap) <= problem.tolerance and is_balanced and violation <= problem.edge)
-    point, sums = Point(alpha, weights, intercept), (signed, scores) if problem.kernel else None
-    gap = gap if math.isfinite(gap) else 1.0
-    return Certificate(point, margins, squared_norm, primal, gap, violation, converged, sums)
+    point, gap = Point(alpha, weights, intercept), gap if math.isfinite(gap) else 1.0
+    return Certificate(point, margins, squared_norm, primal, gap, violation, converged, scores)

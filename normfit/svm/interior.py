@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from normfit.numerics.arrays import Floats
+from normfit.numerics.arrays import Bools, Floats
 from normfit.svm.exact import drift_of
 from normfit.svm.newton import NewtonSystem, unknowns
 from normfit.svm.problem import Point, Problem
@@ -23,8 +23,16 @@ def _longest_step(values: Floats, changes: Floats) -> float:
     return 1 / max(float(-(changes / values).min()), 1e-300)
 
 
-def interior_points(problem: Problem, fixed_weights: Floats, fixed_signed: Floats) -> Iterator[Point]:
+def _snapped(duals: Floats, ceilings: Floats, to_bound: Bools) -> Floats:
+    at_zero, at_ceiling = to_bound & (duals < duals[::-1])
+    return np.where(at_zero, 0.0, np.where(at_ceiling, ceilings, np.minimum(duals[0], ceilings)))
+
+
+def interior_points(problem: Problem, fixed_weights: Floats, fixed_signed: Floats) -> Iterator[tuple[Point, Floats]]:
     """Ever better points, with their alphas moved onto the bounds that they are heading for.
+
+    Where many rows are almost on the margin that guess is unsafe, so each point comes with cautious alphas too:
+    only those are moved that the certificate would not accept between the bounds.
 
     Rows outside the problem add `fixed_weights` to w, with the signed alphas `fixed_signed`.
     """
@@ -59,12 +67,7 @@ def interior_points(problem: Problem, fixed_weights: Floats, fixed_signed: Float
         vanishing = new_duals / duals < new_slacks / slacks
         duals, slacks, weights, intercept = new_duals, new_slacks, weights + stride * move, intercept + stride * shift
         if new_gap < _NEAR * float(alpha.sum()):
-            at_ceiling = vanishing[1] & (duals[1] < duals[0])
-            at_zero = vanishing[0] & (duals[0] < duals[1])
-            yield Point(
-                np.where(at_zero, 0.0, np.where(at_ceiling, ceilings, np.minimum(duals[0], ceilings))),
-                weights,
-                intercept,
-            )
+            point = Point(_snapped(duals, ceilings, vanishing), weights, intercept)
+            yield point, _snapped(duals, ceilings, slacks > problem.edge / 4)
         if new_gap < _EXHAUSTED * size:
             return

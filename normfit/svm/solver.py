@@ -101,7 +101,7 @@ class _Search:
             before, work_before = ascent.sweeps, ascent.work
             if isinstance(ascent, PairAscent):
                 aim = min(aim, problem.tolerance)
-                self.point = ascent.run(self.latest.point, self.latest.margins, aim, last_sweep - before, budget)
+                self.point = ascent.run(self.latest.point, self.latest.scores, aim, last_sweep - before, budget)
             else:
                 self.point = ascent.run(self.point, self._unsettled_rows(), aim, last_sweep - before, budget)
             self.latest = self.offer(self.point)

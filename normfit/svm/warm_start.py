@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from normfit.svm.problem import Point, Problem
 from normfit.svm.smoothing import rough_weights
 
 _MOST_ROUNDS = 12
-_MOST_CANDIDATES = 12
 _WORTH_NARROWING = 3  # times the working rows
 
 
@@ -55,7 +53,7 @@ def warm_start(problem: Problem, start: Point | None, progress: Progress) -> Cer
         rows, fixed = np.flatnonzero(working), problem.signs * alpha * ~working
         part = problem if working.all() else problem.take(rows)
         misplaced = np.zeros(0, np.intp)
-        for point in islice(interior_points(part, problem.rows.combine(fixed), fixed), _MOST_CANDIDATES):
+        for point, cautious in interior_points(part, problem.rows.combine(fixed), fixed):
             alpha[rows] = point.alpha
             margins = problem.signs * (problem.rows @ point.weights + point.intercept)
             violations = problem.violations(alpha, margins) * ~working
@@ -65,6 +63,7 @@ def warm_start(problem: Problem, start: Point | None, progress: Progress) -> Cer
                 working[_smallest(np.abs(margins - 1), count)] = True
                 break
             exact = solve_exactly(problem, replace(point, alpha=alpha.copy()))
+            alpha[rows] = cautious
             for candidate in (exact, replace(point, alpha=alpha.copy())):
                 found = certify(problem, candidate.alpha, candidate.weights)
                 best = found if best is None or found.distance < best.distance else best
