@@ -63,6 +63,30 @@ def test_row_order_changes_nothing_and_an_offset_only_the_intercept(seed):
         assert refit.slack_counts == fit.slack_counts
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_rare_class_that_no_plane_helps_leaves_almost_every_row_on_the_margin(seed):
+    random = np.random.default_rng(seed)
+    rows, signs = random.normal(size=(1000, 10)), np.r_[1.0, 1.0, -np.ones(998)]
+    rows[:2] /= 4
+    rows *= 10.0 ** random.integers(-4, 7, 10)
+    fit = fit_svm((rows, signs), C=0.001)
+    assert fit.converged
+    assert abs(recomputed_gap(fit, rows, signs, 0.001)) <= 1e-9
+
+
+def test_ascent_alone_finds_a_distant_intercept_on_tiny_columns():
+    rows, signs = overlapping(0, 150, rare=0.3)
+    fit = fit_svm((rows / 100, signs), C=0.001, warm_start=False, max_sweeps=5000)
+    assert fit.converged
+    assert abs(recomputed_gap(fit, rows / 100, signs, 0.001)) <= 1e-9
+
+
+def test_a_kernel_converges_on_separate_classes_at_a_large_penalty():
+    fit = fit_svm(overlapping(0, 600, 30, noise=0), kernel="rbf", C=1000, warm_start=False)
+    assert fit.converged
+    assert fit.support_counts["at_C"] == 0
+
+
 def test_a_wild_value_does_not_round_the_other_rows_away():
     rows, labels = np.array([0.0, 1, 2, 4, 5, 6, 1e20, 9, 9, 9]), list("aaabbbcccc")
     machine = fit_svm((rows, labels), C=10).machines[0]

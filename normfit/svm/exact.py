@@ -37,6 +37,20 @@ def _solve_free(problem: Problem, point: Point, free: Bools) -> Point:
     return Point(alpha, weights, intercept)
 
 
+def realigned(problem: Problem, point: Point) -> Point:
+    """The same w, with the free alphas nudged until they add up to it again, each in proportion to its room."""
+    rows = np.flatnonzero(problem.is_free(point.alpha))
+    if not len(rows):
+        return point
+    part, alpha = problem.take(rows), point.alpha.copy()
+    system = NewtonSystem(part.rows, part.signs, _STIFFNESS * np.minimum(alpha[rows], part.ceilings - alpha[rows]))
+    for _ in range(_REFINEMENTS):
+        signed = problem.signs * alpha
+        change, _, _ = system.solve(np.zeros(len(rows)), point.weights - problem.rows.combine(signed), signed.sum())
+        alpha[rows] = np.clip(alpha[rows] + change, 0, part.ceilings)
+    return Point(alpha, point.weights, point.intercept)
+
+
 def solve_exactly(problem: Problem, point: Point) -> Point:
     """Alphas that overshoot are fixed at their bound and violators are freed, for as long as that settles down."""
     free, changes = problem.is_free(point.alpha), len(problem) + 1

@@ -103,6 +103,9 @@ class _Search:
                 aim = min(aim, problem.tolerance)
                 self.point = ascent.run(self.latest.point, self.latest.scores, aim, last_sweep - before, budget)
             else:
+                if abs(problem.signs @ self.point.alpha) > problem.ceilings.min() / 2:
+                    # Where C |x|^2 is small, the multiplier would take many sweeps to bring b this far.
+                    self.point = replace(self.point, intercept=self.latest.point.intercept)
                 self.point = ascent.run(self.point, self._unsettled_rows(), aim, last_sweep - before, budget)
             self.latest = self.offer(self.point)
             idle = idle + 1 if ascent.sweeps == before or aim < EPSILON else 0

@@ -1,6 +1,7 @@
 """A start for the ascent, where ascent alone would stall: the interior-point method on the rows near the margin."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from normfit.numerics.arrays import Bools, Floats, Ints
 from normfit.settings import Progress
 from normfit.svm.certificate import Certificate, best_intercept, certify
-from normfit.svm.exact import solve_exactly
+from normfit.svm.exact import realigned, solve_exactly
 from normfit.svm.interior import interior_points
 from normfit.svm.problem import Point, Problem
 from normfit.svm.smoothing import rough_weights
@@ -41,6 +42,14 @@ def _first_guess(problem: Problem, start: Point | None, count: int) -> tuple[Flo
     return problem.ceilings * (below == (problem.signs < 0)), working
 
 
+def _candidates(problem: Problem, point: Point, rows: Ints, cautious: Floats) -> Iterator[Point]:
+    yield solve_exactly(problem, point)
+    alpha = point.alpha.copy()
+    alpha[rows] = cautious
+    yield replace(point, alpha=alpha)
+    yield realigned(problem, replace(point, alpha=alpha))
+
+
 def warm_start(problem: Problem, start: Point | None, progress: Progress) -> Certificate | None:
     """The best point found. `start` is the solution of a similar problem, if there is one."""
     count = max(10 * (problem.rows.width + 1), int(6 * math.sqrt(len(problem))), 500)
@@ -62,9 +71,7 @@ def warm_start(problem: Problem, start: Point | None, progress: Progress) -> Cer
                 working[misplaced[_smallest(-violations[misplaced], int(working.sum()))]] = True
                 working[_smallest(np.abs(margins - 1), count)] = True
                 break
-            exact = solve_exactly(problem, replace(point, alpha=alpha.copy()))
-            alpha[rows] = cautious
-            for candidate in (exact, replace(point, alpha=alpha.copy())):
+            for candidate in _candidates(problem, replace(point, alpha=alpha.copy()), rows, cautious):
                 found = certify(problem, candidate.alpha, candidate.weights)
                 best = found if best is None or found.distance < best.distance else best
                 if found.converged:
