@@ -253,3 +253,21 @@ def test_leave_one_out_scales_each_fold_by_its_own_rows(method):
 def test_options_without_a_meaning_are_refused(options):
     with pytest.raises(UsageError, match=f"--{next(iter(options))}"):
         fit_regression(shop(), **options)
+
+
+@pytest.mark.parametrize(("start", "step", "degree"), [(1959, 1, 8), (1.7e9, 60, 3), (-0.3, 0.01, 5)])
+def test_a_ridge_on_powers_far_from_zero(start, step, degree):
+    values, target = start + step * np.arange(60), np.sin(np.arange(60) / 12)
+    powers = [[Fraction(value) ** power for power in range(degree + 1)] for value in values]
+    weights, _, rss = exact_least_squares(powers, target, penalties=[0] + [1] * degree)
+    fit = fit_regression((values, target), degree=degree, ridge=1)
+    assert [fit.intercept, *fit.weights.values()] == pytest.approx(weights, rel=1e-11)
+    assert fit.rss == pytest.approx(rss, rel=1e-11)
+
+
+def test_powers_past_all_precision_are_no_perfect_fit():
+    random = np.random.default_rng(0)
+    rows, target = random.lognormal(size=(120, 3)), random.normal(size=120)
+    fit = fit_regression((rows, target), degree=28)
+    assert "perfect_fit" not in [notice.code for notice in fit.warnings]
+    assert fit.rss == pytest.approx(((fit.predict(rows)["prediction"] - target) ** 2).sum(), rel=1e-2)

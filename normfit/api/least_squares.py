@@ -62,8 +62,8 @@ class NormalEquation:
         self.dataset, self._folds, self._standardize = dataset, folds, standardize
         table = dataset.plan.table
         self._first = table.first_block(dataset.uses)
-        # The ridge is on the file's own weights, which centring inside a power or a product would change.
-        dataset.encoding = centred(dataset.encoding, self._first, lone_only=penalised)
+        # Standardising needs the spread of the file's own powers and products.
+        dataset.encoding = centred(dataset.encoding, self._first, lone_only=penalised and standardize)
         width = dataset.encoding.for_block(self._first).width
         self._read(
             exact=table.is_small and max(len(self._first), table.head_rows, 10 * width) * width**2 < _CHEAP_TO_BE_EXACT

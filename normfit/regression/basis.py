@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from normfit.numerics.arrays import Bools, Floats
-from normfit.numerics.twofold import Number, twofold
+from normfit.numerics.twofold import Number, Twofold, like, twofold
 
 # Spreadsheets and R write 15 digits, which leaves a relative error of up to this size in a cell.
 DECIMAL_ROUNDING = 4e-15
@@ -54,6 +54,21 @@ class Basis:
             if link.upper < len(rows):
                 plain[link.lower] += float(link.share) * rows[link.upper]
         return plain
+
+    def penalised(self, gram: Number, penalties: Floats) -> Number:
+        """`gram` plus the matrix that gives, from centred weights, each penalty times the file's weight squared."""
+        extra = like(gram, np.diag(penalties))
+        parts: dict[int, dict[int, Fraction]] = {}
+        for link in self.links:
+            if penalties[link.lower]:
+                parts.setdefault(link.lower, {link.lower: Fraction(1)})[link.upper] = link.share
+        for column, shares in parts.items():
+            high = np.array([float(share) for share in shares.values()])
+            row = Twofold(high, np.array([float(share - Fraction(float(share))) for share in shares.values()]))
+            square = row[:, None] * row[None, :] * penalties[column]
+            square[0, 0] = 0  # already on the diagonal
+            extra[np.ix_(list(shares), list(shares))] += square if isinstance(gram, Twofold) else square.high
+        return gram + extra
 
     def plain_squares(self, gram: Floats) -> Floats:
         """The sum of squares of each of the file's own columns, from the centred ones' inner products."""

@@ -66,6 +66,8 @@ class Diagnosis:
         if len(dependent) < len(dropped):
             causes.append(f"there are too few rows ({rows:,}) for {len(solution.kept):,} weights")
             fix = "Add rows, choose fewer --features, or use --ridge."
+        if solution.is_penalised:
+            fix = "Raise --ridge, add --standardize, or choose fewer terms."
         names = tuple(self.names[column] for column in dropped)
         outcome = f"{listing(names)} {'gets' if len(names) == 1 else 'get'} no weight, and the rest are fitted."
         yield Notice("singular_matrix", f"X'X is singular: {'; '.join(causes)}. So {outcome} {fix}", names)

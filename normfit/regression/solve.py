@@ -16,6 +16,8 @@ _MOST_AMPLIFICATION = 1e3
 # The RSS is a difference of sums this much larger; up to here, the standard errors keep 10 digits.
 _MOST_CANCELLATION = 1e5
 _DOUBLE_NOISE = 1e-7  # moments in doubles resolve a column's length to about the root of their rounding
+_TWOFOLD_NOISE = 1e-13  # what is left of a column must be this large for its square to keep six digits
+_PERFECT_SHARE = 1e-6  # of the target's variation; a larger RSS is real, however much the terms cancel
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Solution:
     factors: Factors
     is_penalised: bool
     constant: Bools  # for each column and then the target
+    squares: Floats  # the diagonal that was factored, with any penalty
 
     @property
     def kept(self) -> Bools:
@@ -77,7 +80,7 @@ class Solution:
         """Whether the digits, the rank or the RSS need moments in twofold precision."""
         if isinstance(self.moments.gram, Twofold):
             return False
-        squares = np.diag(self.moments.gram)
+        squares = self.squares
         if (~self.kept & (squares[:-1] > 0)).any():
             return True
         amplification = np.einsum("ij,ij->i", self.root, self.root) * squares[:-1]
@@ -97,11 +100,18 @@ def solve(moments: Moments, basis: Basis, ridge: float = 0.0, standardize: bool 
     gram, diagonal = moments.gram, np.arange(len(moments.gram))
     squares = gram[diagonal, diagonal]
     norms = np.sqrt(rounded(squares))
-    noise = basis.noise(norms, moments.total_weight) + (0 if isinstance(gram, Twofold) else _DOUBLE_NOISE * norms)
+    is_exact, noise = isinstance(gram, Twofold), basis.noise(norms, moments.total_weight)
     variation = rounded(squares - gram[0] * gram[0] / gram[0, 0] if basis.has_intercept else squares)
-    constant = variation <= noise**2
+    constant = variation <= (noise + (0 if is_exact else _DOUBLE_NOISE * norms)) ** 2
     if ridge:
         penalties = ridge * (variation / moments.total_weight * ~constant if standardize else np.ones(len(gram)))
         penalties[[0, -1] if basis.has_intercept else -1] = 0
-        gram = gram + np.diag(penalties)
-    return Solution(moments, basis, factorise(gram, noise, len(gram) if ridge else moments.rows), ridge > 0, constant)
+        gram = basis.penalised(gram, penalties)
+    factored = np.diag(rounded(gram)).copy()
+    blur = (_TWOFOLD_NOISE if is_exact else _DOUBLE_NOISE) * np.sqrt(factored)
+    factors = factorise(gram, noise + blur, len(gram) if ridge else moments.rows)
+    if is_exact and not constant[-1] and (ridge or factors.kept[:-1].sum() < moments.rows):
+        # The target needs no weight of its own, so only the rounding of the cells can make a fit perfect.
+        factors.noise[-1] = np.abs(rounded(factors.combinations)[:, -1]) @ noise
+        factors.kept[-1] = rounded(factors.pivots)[-1] > min(factors.noise[-1] ** 2, _PERFECT_SHARE * variation[-1])
+    return Solution(moments, basis, factors, ridge > 0, constant, factored)
