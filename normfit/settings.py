@@ -3,6 +3,8 @@
 import codecs
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from numbers import Real
+from typing import Any
 
 from normfit.errors import UsageError, require_usage
 
@@ -34,6 +36,14 @@ def as_numbers(given: float | str | Iterable[float | str], option: str) -> list[
         numbers = []
     require_usage(numbers, f"{option} takes a number, or with --cv a list such as 0.1,1,10.")
     return list(dict.fromkeys(numbers))
+
+
+def as_whole(given: Any, option: str, lowest: int, highest: int) -> int:
+    is_whole = isinstance(given, Real) and given % 1 == 0
+    require_usage(
+        is_whole and lowest <= given <= highest, f"{option} takes a whole number from {lowest} to {highest:,}."
+    )
+    return int(given)
 
 
 @dataclass(frozen=True)

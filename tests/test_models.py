@@ -180,3 +180,19 @@ def test_sparse_test_files_may_have_another_highest_index(write):
     fit = fit_svm(write("-1 1:-1 3:0\n+1 1:1\n"))
     for text in ("1 1:2\n", "1 1:2 90:5\n"):
         assert fit.predict(write(text))["score"].tolist() == pytest.approx([2])
+
+
+def test_new_rows_are_read_in_the_light_of_the_fit(write):
+    fit = fit_regression(write("x;y\n1,5;3\n2,5;5\n4;8\n"))
+    assert fit.predict(write("x\n0,5\n3,5\n"))["prediction"].tolist() == pytest.approx([1, 7])
+    assert fit.predict(write("x;y\n1;tbd\n2;tbd\n"))["prediction"].tolist() == pytest.approx([2, 4])
+    for content, words in [("x\n1.500\n", "ambiguous"), ("x\n5%\n", "plain numbers")]:
+        with pytest.raises(InputError, match=words):
+            fit.predict(write(content))
+
+
+def test_a_summary_row_is_not_passed_over_in_silence(write):
+    fit = fit_regression(write("grade,x,y\nAverage,1,1\nGood,2,3\nAverage,3,2\nGood,4,6\n"))
+    assert len(fit.predict(write("grade,x\nGood,1\nAverage,4\n"))) == 2
+    (warning,) = fit.predict(write("grade,x\nGood,1\nGood,2\nTotal,3\n")).attrs["warnings"]
+    assert "'Total'" in warning["message"]

@@ -62,6 +62,14 @@ SAME_AS_CLEAN = {
     "units": CLEAN.replace("x,y\n", "x,y\n(m),(kg)\n"),
     "source line": CLEAN + "\nSource: survey of 2020\n",
     "total": CLEAN + "Total,15\n",
+    "statistics": CLEAN + "Mean,3\nSD,1.58\n",
+    "total and more": "id,x,y\n" + "".join(f"a,{row}\n" for row in CLEAN.split()[1:]) + "Total (5),15,15\nMax,5,5\n",
+    "psql": " x | y\n---+---\n" + CLEAN[4:].replace(",", " | ") + "(5 rows)\n",
+    "mysql": "+---+---+\n| x | y |\n+---+---+\n"
+    + "".join(f"| {r[0]} | {r[2]} |\n" for r in CLEAN.split()[1:])
+    + "+---+---+\n",
+    "printed by pandas": pd.read_csv(io.StringIO(CLEAN)).to_string(),
+    "aligned with a blank": CLEAN.replace(",", "   ").replace("3   2\n", "    7\n3   2\n"),
     "header again": CLEAN.replace("3,2\n", "x,y\n3,2\n"),
     "currency and percent": "x,y\n$1,1%\n$2,3%\n$3,2%\n$4,5%\n$5,4%\n",
     "unit in each cell": "x,y\n1 kg,1\n2 kg,3\n3 kg,2\n4kg,5\n5 kg,4\n",
@@ -280,6 +288,55 @@ def test_a_faulty_first_row_is_not_taken_for_a_header(cell, write):
 def test_a_level_is_the_same_at_any_width(spelling, write):
     fit = fit_regression(write(f"town,y\nBern,1\nBern,3\nNew York,5\n{spelling},7\n"))
     assert fit.weights == pytest.approx({"town=New York": 4})
+
+
+@pytest.mark.parametrize("first", ["country,2019,2020", "country,2010,2020", ",0,1"])
+def test_numbers_that_could_be_names_are_ambiguous(first, write):
+    labels = "0123" if first[0] == "," else "ABCD"
+    with pytest.raises(InputError, match="--header"):
+        fit_regression(write("\n".join([first, *(f"{label},{n}.5,{n * n}.5" for n, label in enumerate(labels))])))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "town       x    y    z\nBern       1    1    7\nNew York   2    3    7\nBern       9         9\n"
+        "Bern       3    2    7\nOslo       4    5\nOslo       5    4    7\n",
+        "x y z\n1 1 7\n2 3 7\n9  9\n3 2 7\n4 5 7\n5 4 7\n",
+    ],
+)
+def test_a_blank_among_spaces_stays_in_its_column(content, write):
+    assert line_of(fit_regression(write(content), target="y", features="x")) == pytest.approx([0.6, 0.8])
+
+
+def test_a_name_that_is_also_a_statistic_is_data(write):
+    assert fit_regression(write("who,x,y\nAnn,1,1\nBob,2,3\nMax,3,2\n"), features="x").rows["used"] == 3
+
+
+def test_an_unlabelled_total_is_suspected(write):
+    assert [notice.code for notice in fit_regression(write(CLEAN + "15,15\n")).warnings] == ["suspect_value"]
+
+
+def test_a_point_beside_bare_hundreds_may_mark_thousands(write):
+    with pytest.raises(InputError, match="--thousands"):
+        fit_regression(write("x\ty\n1.200\t3\n2.300\t5\n400\t7\n950\t9\n"))
+
+
+def test_codes_keep_their_leading_zeros(write):
+    fit = fit_regression(
+        write("zip,y\n01001,1\n01001,3\n02134,5\n02134,7\n"), categorical="zip", baseline={"zip": "02134"}
+    )
+    assert fit.weights == pytest.approx({"zip=01001": -4})
+
+
+def test_a_workbook_is_read_as_it_is_seen(write):
+    rows = [["g", "y"], ["a", 1], [None, 3], ["b", 5], [None, 7]]
+    book = openpyxl.load_workbook(write(workbook(lookup=[["p", "q"], [1, 2], [2, 5]], data=rows), "in.xlsx"))
+    book["lookup"].sheet_state = "hidden"
+    for cells in ("A2:A3", "A4:A5"):
+        book["data"].merge_cells(cells)
+    book.save("in.xlsx")
+    assert fit_regression("in.xlsx").weights == pytest.approx({"g=b": 4})
 
 
 def test_an_unknown_name_lists_the_nearest(write):

@@ -255,7 +255,7 @@ def test_options_without_a_meaning_are_refused(options):
         fit_regression(shop(), **options)
 
 
-@pytest.mark.parametrize(("start", "step", "degree"), [(1959, 1, 8), (1.7e9, 60, 3), (-0.3, 0.01, 5)])
+@pytest.mark.parametrize(("start", "step", "degree"), [(1959.0, 1, 8), (1.7e9, 60, 3), (-0.3, 0.01, 5)])
 def test_a_ridge_on_powers_far_from_zero(start, step, degree):
     values, target = start + step * np.arange(60), np.sin(np.arange(60) / 12)
     powers = [[Fraction(value) ** power for power in range(degree + 1)] for value in values]

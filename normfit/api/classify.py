@@ -22,7 +22,7 @@ from normfit.model.models import SvmModel
 from normfit.numerics.arrays import Floats, Ints, finite_or_none
 from normfit.numerics.matrix import slabs
 from normfit.parallel import serial_blas
-from normfit.settings import Names, Progress, ReadOptions, as_list, as_numbers, no_progress
+from normfit.settings import Names, Progress, ReadOptions, as_list, as_numbers, as_whole, no_progress
 from normfit.svm.classifier import Recipe, Training
 from normfit.svm.solver import Effort
 from normfit.table.table import Data, Table
@@ -104,7 +104,7 @@ def fit_svm(
         kernel == "poly" or (degree is None and coef0 is None), "--degree and --coef0 belong to --kernel poly."
     )
     require_usage(all(value is None or 0 < value < math.inf for value in gammas), "--gamma takes numbers above 0.")
-    require_usage(degree is None or 1 <= degree <= limits.POWER, f"--degree takes a number from 1 to {limits.POWER}.")
+    degree = as_whole(3 if degree is None else degree, "--degree", 1, limits.POWER)
     require_usage(0 <= (coef0 or 0) < math.inf, "--coef0 must be 0 or more: below that, no optimum can be proved.")
     require_usage(0 < tolerance <= _LOOSEST_TOLERANCE, f"--tol takes a number above 0, up to {_LOOSEST_TOLERANCE:g}.")
     require_usage(max_sweeps is None or max_sweeps > 0, "--max-sweeps takes a number from 1 up.")
@@ -121,7 +121,7 @@ def fit_svm(
     row_numbers, design = np.concatenate([rows.numbers for rows in parts]), dataset.stack(parts)
 
     effort = Effort(max_sweeps or Effort.most_sweeps, warm_start, progress)
-    shape = kernel, 3 if degree is None else degree, coef0 or 0.0, standardize, classes.weights(wanted_weights)
+    shape = kernel, degree, float(coef0 or 0), standardize, classes.weights(wanted_weights)
     recipes = [Recipe(value, width, tolerance, *shape) for width in gammas for value in penalties]
     recipe, validation, notices = recipes[0], None, list(dataset.notices)
     if folds:

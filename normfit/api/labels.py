@@ -41,12 +41,14 @@ class Classes:
 
 
 def check_labels(labels: list[str], target: str, are_numbers: bool, *, many_allowed: bool) -> None:
-    advice = "For a quantity use normfit regress; or name the classes' column with --target."
+    advice = "Name the classes' column with --target" + (
+        "; for a quantity, use normfit regress." if are_numbers else "."
+    )
     if are_numbers and (fraction := next((label for label in labels if "." in label), None)):
         raise InputError(f"The target {target} holds {quoted(fraction)}, which is no class label. {advice}")
     most = limits.NUMERIC_CLASSES if are_numbers else limits.LEVELS if many_allowed else limits.CLASSES
     if len(labels) > most:
-        raise InputError(f"The target {target} has over {most:,} different values, too many for classes. {advice}")
+        raise InputError(f"The target '{target}' has over {most:,} different values, too many for classes. {advice}")
 
 
 def _find(text: str, labels: list[str], option: str) -> str:

@@ -1,6 +1,6 @@
 """fit_regression: prepare, solve, and summarise into a plain result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal
 
@@ -25,7 +25,7 @@ from normfit.regression.distributions import t_quantile
 from normfit.regression.gradient import TOLERANCE, Descent
 from normfit.regression.inference import Inference, infer
 from normfit.regression.solve import Solution
-from normfit.settings import Names, Progress, ReadOptions, as_list, as_numbers, no_progress
+from normfit.settings import Names, Progress, ReadOptions, as_list, as_numbers, as_whole, no_progress
 from normfit.table.table import Data, Table
 
 METRICS = ("rmse", "mae", "r_squared")
@@ -56,7 +56,10 @@ class RegressionResult(Result):
     inference: list[dict[str, Any]]
     solver: dict[str, float] | None
     model: RegressionModel = field(metadata=NOT_IN_JSON)
-    dataset: Dataset = field(metadata=NOT_IN_JSON)  # a plot reads the rows again
+    dataset: Dataset | None = field(metadata=NOT_IN_JSON)  # a plot reads the rows again
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"dataset": None}  # open files cannot go to another process
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,7 @@ def fit_regression(
     features: Names | None = None,
     ignore: Names | None = None,
     categorical: Names | None = None,
-    baseline: Names | None = None,
+    baseline: Names | Mapping[str, object] | None = None,
     intercept: bool = True,
     degree: int = 1,
     weights: str | int | None = None,
@@ -104,9 +107,12 @@ def fit_regression(
     ridges, folds = as_numbers(ridge, "--ridge"), Folds.of(cv, seed, metric, METRICS)
     errors = "cluster" if cluster is not None else "hc3" if robust else "classical"
     require_usage(method in ("normal", "gradient"), "--method takes normal or gradient.")
-    require_usage(1 <= degree <= limits.POWER, f"--degree takes a number from 1 to {limits.POWER}.")
+    degree = as_whole(degree, "--degree", 1, limits.POWER)
     require_usage(0 < confidence < 1, "--confidence takes a share between 0 and 1, such as 0.95.")
-    require_usage(all(0 <= value <= limits.MAGNITUDE for value in ridges), "--ridge takes finite numbers from 0 up.")
+    require_usage(
+        all(value == 0 or 1 / limits.MAGNITUDE <= value <= limits.MAGNITUDE for value in ridges),
+        f"--ridge takes 0, or numbers from {1 / limits.MAGNITUDE:g} to {limits.MAGNITUDE:g}.",
+    )
     require_usage(len(ridges) == 1 or folds, "Several values of --ridge need --cv to choose among them.")
     require_usage(not robust or cluster is None, "--robust and --cluster are two kinds of standard error. Choose one.")
     require_usage(
@@ -115,6 +121,8 @@ def fit_regression(
     )
     require_usage(intercept or not standardize, "--standardize centres the columns, which --no-intercept forbids.")
 
+    if isinstance(baseline, Mapping):
+        baseline = [f"{name}={level}" for name, level in baseline.items()]
     choices = Choices(False, target, features, ignore, categorical, intercept, degree, baseline, weights, cluster)
     plan = Plan(Table(data, read), choices)
     with serial_blas():

@@ -6,7 +6,8 @@ import numpy as np
 
 from normfit.api.classify import SvmResult
 from normfit.api.regress import RegressionResult
-from normfit.design.dataset import Rows
+from normfit.design.dataset import Dataset, Rows
+from normfit.errors import UsageError
 from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix
 from normfit.table.block import Block
@@ -30,6 +31,12 @@ class Residuals:
     standardised: Floats  # of a fair sample only: the others include the worst rows, which a sample would miss
 
 
+def _dataset(result: RegressionResult) -> Dataset:
+    if result.dataset is None:
+        raise UsageError("A copy of a result no longer has its rows. Plot the result that fit_regression returned.")
+    return result.dataset
+
+
 def sample_residuals(result: RegressionResult) -> Residuals:
     model, share = result.model, MOST_POINTS / result.rows["used"]
 
@@ -41,7 +48,7 @@ def sample_residuals(result: RegressionResult) -> Residuals:
         worst = np.argsort(-np.abs(scaled))[: _MOST_OUTLIERS * (share < 1)]
         return points[:, thinned(len(block), share, rows.used_before)], points[:, worst]
 
-    fair, worst = (np.hstack(parts) for parts in zip(*result.dataset.map(sample, "Plotting"), strict=True))
+    fair, worst = (np.hstack(parts) for parts in zip(*_dataset(result).map(sample, "Plotting"), strict=True))
     points = np.hstack([fair, worst[:, np.argsort(-np.abs(worst[3]))[:_MOST_OUTLIERS]]])
     return Residuals(
         points[0], points[1], points[2], np.sort(fair[3]) / (np.sqrt(result.rss / result.rows["used"]) or 1)
@@ -51,7 +58,7 @@ def sample_residuals(result: RegressionResult) -> Residuals:
 def fitted_curve(result: RegressionResult) -> tuple[Floats, Floats, Floats | None]:
     """For a model of one numeric column: its values, the fit there, and the half-width of the band of the mean."""
     model, (name,) = result.model, result.model.encoding.features
-    values = np.linspace(*result.dataset.survey.ranges()[name], _CURVE_POINTS)
+    values = np.linspace(*_dataset(result).survey.ranges()[name], _CURVE_POINTS)
     block = Block(values[None], {name: 0}, {}, {}, None, np.arange(_CURVE_POINTS), str)
     return values, model.fitted(block), model.half_widths(block, np.inf) if model.uncertainty else None
 

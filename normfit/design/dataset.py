@@ -194,7 +194,10 @@ class Dataset:
     def reading(self) -> Reading:
         table, survey = self.plan.table, self.survey
         notes = table.notes
-        notes += [f"{counted(survey.passed_over, 'line')} of notes or totals passed over"] * bool(survey.passed_over)
+        notes += [f"{counted(survey.passed_over[''], 'line')} of notes passed over"] * bool(survey.passed_over[""])
+        notes += [f"summary rows passed over: {survey.totals}"] * bool(survey.totals)
+        empty = [name for name in table.names if table.census(name).kind == "empty" and not table.is_unnamed(name)]
+        notes += [f"no values in {listing(empty)}"] * bool(empty and table.has_header)
         notes += [f"{counted(survey.unusable, 'row')} of weight 0"] * bool(survey.unusable)
         columns = sum(table.census(name).kind != "empty" for name in table.names) + len(self.encoding.sparse_indices)
         return Reading(table.label, columns, self.plan.target_is_guessed, notes)

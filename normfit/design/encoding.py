@@ -41,6 +41,7 @@ class Encoding:
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     baselines: Mapping[str, str] = field(default_factory=dict)
     sparse_indices: tuple[int, ...] = ()
+    decimal_commas: bool = False  # in the fitted file, so that 1.500 in a new one is in doubt
 
     @property
     def has_intercept(self) -> bool:

@@ -17,10 +17,11 @@ from normfit.design.terms import (
 )
 from normfit.errors import InputError, Notice, listing, quoted
 from normfit.settings import Names, as_list
+from normfit.table.arrays import TARGET_WITHOUT_HEADER
 from normfit.table.block import Use
-from normfit.table.cells import plain_label, trimmed
+from normfit.table.cells import plain_level, trimmed
 from normfit.table.names import Finder, split_list
-from normfit.table.table import TARGET_WITHOUT_HEADER, Table
+from normfit.table.table import Table
 
 _TARGET_NAMES = ("target", "label", "class")
 
@@ -62,6 +63,7 @@ class Plan:
             target,
             tuple(terms),
             tuple(frozenset() for _ in terms) if choices.classify else _contrasts(terms),
+            decimal_commas=table.has_decimal_commas,
         )
         self.baselines = dict(map(self._baseline, split_list(choices.baseline, lambda text: text.count("=") == 1)))
         if self.weights:
@@ -136,7 +138,7 @@ class Plan:
 
     def _require_numbers(self, name: str, purpose: str, fix: str = "") -> None:
         census = self.table.census(name)
-        if census.kind in ("text", "date") or name in self._categorical:
+        if census.kind in ("text", "date") or name in self._categorical or census.is_categorical:
             example = next((f", such as {quoted(cell)}" for cell in census.cells if cell not in census.numerals), "")
             holds = {"text": "text" + example, "date": "dates"}.get(census.kind, "categories")
             raise InputError(f"{purpose} needs numbers, but column '{name}' holds {holds}.{fix}")
@@ -193,7 +195,7 @@ class Plan:
             name, census = factor.column, self.table.census(factor.column)
             if factor.kind == "sparse":
                 factors.append(factor)
-            elif census.kind == "text" or name in self._categorical:
+            elif census.kind == "text" or name in self._categorical or census.is_categorical:
                 if factor != Factor(name):
                     self._require_numbers(name, factor.name)
                 self._columns[name] = Column("numbered level" if self._is_numbered(name) else "level")
@@ -222,7 +224,7 @@ class Plan:
         name, level = self._finder.one(entry[:cut], "--baseline"), trimmed(entry[cut + 1 :])
         if name not in self.encoding.categories:
             raise InputError(f"--baseline: '{name}' is not a categorical feature. --categorical makes it one.")
-        return name, plain_label(level, ".") if self._is_numbered(name) else level
+        return name, plain_level(level, ".") if self._is_numbered(name) else level
 
 
 def _contrasts(terms: list[Term]) -> tuple[frozenset[str], ...]:

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from normfit.errors import Notice, counted, listing
+from normfit.errors import Notice, counted, listing, quoted
 from normfit.numerics.arrays import Bools, Floats
 from normfit.table.block import Block
 
 _FAR = 2  # a suspect value is further from the others than this many times their whole range
 _SMALLEST_CODE_GAP = 8  # codes for no value are the likes of -9, 99 or 0 among years
 _GLANCE = 64
+_FEWEST_SUMMED, _TYPED_SUM = 4, 1e-4  # fewer rows add up by chance; a sum may be shown rounded
 
 
 @dataclass
@@ -49,13 +50,15 @@ class Survey:
     used: int = 0
     dropped: int = 0
     unusable: int = 0  # without a gap, but of weight 0 or with an unknown level
-    passed_over: int = 0
+    passed_over: Counter[str] = field(default_factory=Counter)
     gaps: Counter[str] = field(default_factory=Counter)
     gap_words: dict[str, None] = field(default_factory=dict)
     levels: dict[str, set[str]] = field(default_factory=dict)
     sparse_indices: set[int] = field(default_factory=set)
     numeric: list[str] = field(default_factory=list)
     ends: tuple[Ends, Ends] | None = None
+    sums: Floats | float = 0.0
+    last_row: Floats | None = None
 
     def find_gaps(self, block: Block, columns: Iterable[str] | None = None) -> Bools:
         """The rows that have a gap in any of these columns; they are counted as dropped."""
@@ -71,7 +74,7 @@ class Survey:
                 self.gaps[name] += count
                 self.gap_words |= dict.fromkeys(block.gap_words.get(name) or [""])
         self.dropped += int(has_gap.sum())
-        self.passed_over += block.passed_over
+        self.passed_over.update(block.passed_over)
         return has_gap
 
     def observe(self, block: Block, *, sparse: bool) -> None:
@@ -80,6 +83,7 @@ class Survey:
             self.levels = {name: set(levels.names) for name, levels in block.levels.items()}
             if sparse and block.sparse is not None:
                 self.sparse_indices = set(np.flatnonzero(np.bincount(block.sparse.indices)).tolist())
+            self.sums, self.last_row = block.numbers.sum(axis=1), block.numbers[:, -1].copy()
             span = block.numbers.min(axis=1), block.numbers.max(axis=1)
             self.ends = Ends.of(block.numbers, *span, 1), Ends.of(block.numbers, *span, -1)
 
@@ -97,6 +101,8 @@ class Survey:
         if self.ends and other.ends:
             self.ends = self.ends[0] + other.ends[0], self.ends[1] + other.ends[1]
         self.ends = self.ends or other.ends
+        if other.last_row is not None:
+            self.sums, self.last_row = self.sums + other.sums, other.last_row
 
     def ranges(self) -> dict[str, tuple[float, float]]:
         assert self.ends
@@ -115,6 +121,11 @@ class Survey:
         few = (low.following >= -high.value) & (high.following >= -low.value)
         return {name for name, is_few in zip(self.numeric, few, strict=True) if is_few}
 
+    @property
+    def totals(self) -> str:
+        """The labels of the rows of totals that were passed over."""
+        return listing(quoted(label) for label in self.passed_over if label)
+
     def describe_gaps(self) -> str:
         by_column = listing(f"{name} {count:,}" for name, count in self.gaps.most_common())
         return f"{by_column}; met as {listing(word or 'an empty cell' for word in self.gap_words)}"
@@ -127,6 +138,11 @@ class Survey:
             )
             yield Notice("rows_dropped", message, tuple(self.gaps))
         yield from self._suspects()
+        last = self.last_row
+        is_sum = last is not None and len(last) > 1 and last.all() and np.allclose(2 * last, self.sums, _TYPED_SUM, 0)
+        if is_sum and self.used > _FEWEST_SUMMED:
+            message = "The last row is the sum of the others, and was fitted. If it is a total, delete it."
+            yield Notice("suspect_value", message, tuple(self.numeric))
         for name in self.levels:
             groups: dict[str, list[str]] = {}
             for level in sorted(self.levels[name]):

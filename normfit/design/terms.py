@@ -68,6 +68,8 @@ def is_term(text: str, finder: Finder) -> bool:
 
 def unknown_term(text: str, finder: Finder, option: str) -> InputError:
     inner = power[1] if (power := _POWER.fullmatch(text)) else text
+    if power and not int(power[2]):
+        return InputError(f"{option}: the power in '{text}' must be 1 or more.")
     error = finder.unknown(log[1] if (log := _LOG.fullmatch(inner)) else inner, option)
     if _LOG.fullmatch(inner) or not set(inner) & set("()^*+/"):
         return error

@@ -10,6 +10,7 @@ import numpy as np
 from normfit.errors import InputError, listing, require_usage
 from normfit.model.metrics import LOWER_IS_BETTER, Metrics
 from normfit.numerics.arrays import Ints
+from normfit.settings import as_whole
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,9 @@ class Folds:
     def of(cls, count: int | None, seed: int, metric: str | None, known: Sequence[str]) -> "Folds | None":
         """The first of the `known` metrics is the default."""
         require_usage(count is not None or metric is None, "--metric chooses among held-out scores, so it needs --cv.")
-        require_usage(count is None or 2 <= count < 2**31, "--cv needs at least 2 folds, and no more than the rows.")
         require_usage(metric is None or metric in known, f"--metric takes one of {listing(known)}.")
-        require_usage(0 <= seed < 2**63, "--seed takes a whole number from 0 to 2^63 - 1.")
-        return None if count is None else cls(count, seed, metric or known[0])
+        seed = as_whole(seed, "--seed", 0, 10**18)
+        return None if count is None else cls(as_whole(count, "--cv", 2, 10**9), seed, metric or known[0])
 
     def of_rows(self, first: int, rows: int) -> Ints:
         """Each run of K rows is dealt to the K folds from a random start, so a stream needs no count of its rows."""
@@ -51,6 +51,10 @@ class Folds:
         scores = [None if outcome is None else outcome[self.metric] for outcome in outcomes]
         if None in outcomes:
             raise InputError("--cv: no held-out row could be predicted, as each has a level of its own.")
+        if len(scores) > 1 and set(scores) == {None}:
+            raise InputError(
+                f"--cv: {self.metric} is undefined on these rows, so it cannot choose. Try another --metric."
+            )
         sign = 1 if self.metric in LOWER_IS_BETTER else -1
         best = min(range(len(scores)), key=lambda at: math.inf if (score := scores[at]) is None else sign * score)
         tried = [

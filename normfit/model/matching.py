@@ -9,7 +9,8 @@ from normfit.table.table import Table
 
 def expected_by(encoding: Encoding) -> Expected:
     names = frozenset(name.casefold() for name in encoding.features)
-    return Expected(names, frozenset(level for levels in encoding.levels.values() for level in levels))
+    levels = frozenset(level for levels in encoding.levels.values() for level in levels)
+    return Expected(names, levels, encoding.decimal_commas)
 
 
 def match_columns(table: Table, encoding: Encoding, optional: list[str]) -> None:
@@ -32,10 +33,10 @@ def match_columns(table: Table, encoding: Encoding, optional: list[str]) -> None
         raise finder.unknown(absent[0], f"The model needs {listing(absent)}")
     for name, column in encoding.columns.items():
         unit = table.census(name).unit if name in table and column.role == "number" else ""
-        if unit and column.unit and unit != column.unit:
-            raise InputError(
-                f"{table.label}, column {name}: it is in {unit}, but the model was fitted in {column.unit}."
-            )
+        # A workbook holds 5% as 0.05, so plain numbers in the fit say nothing about typed percentages.
+        if unit and unit != column.unit and (column.unit or unit == "%"):
+            fitted = f"in {column.unit}" if column.unit else "on plain numbers"
+            raise InputError(f"{table.label}, column {name}: it is in {unit}, but the model was fitted {fitted}.")
 
 
 def _by_position(table: Table, encoding: Encoding) -> list[str]:

@@ -57,6 +57,8 @@ class Prediction:
         if precision and precision not in table:
             raise InputError(f"--interval needs each row's weight, and {table.label} has no column '{precision}'.")
         self._table, self._precision, self._has_target = table, precision, encoding.target.column in table
+        if self._has_target and isinstance(model, RegressionModel):  # it may hold only placeholders, such as tbd
+            self._has_target = table.census(encoding.target.column).kind != "text"
         self._outputs = ["prediction", *(["low", "high"] if interval else [])]
         if isinstance(model, SvmModel) and len(model.classes) == 2:
             self._outputs.append("score")
@@ -104,12 +106,13 @@ class Prediction:
 
     def _predict(self, whole: Block) -> _Outcome:
         model, encoding, outcome = self._model, self._model.encoding, _Outcome()
-        usable = ~outcome.survey.find_gaps(whole, encoding.features)
+        has_gap = outcome.survey.find_gaps(whole, encoding.features)
+        usable = ~has_gap
         for name in encoding.categories:
             levels, known = whole.levels[name], dict.fromkeys(encoding.levels[name], 0)
-            if (unseen := levels.recoded(known) < 0).any():
+            if (unseen := (levels.recoded(known) < 0) & ~has_gap).any():
                 outcome.unseen_rows[name] = int(unseen.sum())
-                outcome.unseen_levels |= {f"{name}={level}" for level in levels.names if level not in known}
+                outcome.unseen_levels |= {f"{name}={level}" for level in levels.take(np.flatnonzero(unseen)).names}
                 outcome.survey.unusable += int((usable & unseen).sum())
                 usable &= ~unseen
         block = replace(whole, as_typed={}).keep(usable)
@@ -155,6 +158,8 @@ class Prediction:
             yield Notice(
                 "rows_dropped", f"No prediction for {rows} with gaps (by column: {gaps}).", tuple(total.survey.gaps)
             )
+        if total.survey.totals:
+            yield Notice("rows_dropped", f"No line for the summary at the foot of the file: {total.survey.totals}.")
         if total.unseen_rows:
             rows, levels = counted(total.survey.unusable, "row"), listing(sorted(total.unseen_levels))
             message = f"No prediction for {rows} with a level that the fit never saw: {levels}."

@@ -46,6 +46,7 @@ def dump_model(model: Model) -> bytes:
             "levels": encoding.levels,
             "baselines": encoding.baselines,
             "sparse_indices": encoding.sparse_indices,
+            "decimal_commas": encoding.decimal_commas,
         },
     }
     if isinstance(model, RegressionModel):
@@ -163,6 +164,7 @@ def _load_encoding(saved: Document) -> Encoding:
         {name: _texts(levels) for name, levels in saved["levels"].items()},
         dict(saved["baselines"]),
         tuple(_places(saved["sparse_indices"], limits.DESIGN_COLUMNS + 1)),
+        bool(saved["decimal_commas"]),
     )
     _require(all(role in get_args(Role) and isinstance(unit, str) for role, unit in encoding.columns.values()))
     _require(encoding.target.column in encoding.columns and encoding.target.is_numeric and encoding.target.power == 1)

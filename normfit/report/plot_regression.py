@@ -16,7 +16,8 @@ _TITLE_LENGTH = 80
 
 def draw_regression(figure: Figure, result: RegressionResult) -> None:
     encoding, sample = result.model.encoding, sample_residuals(result)
-    note = f"R² = {number(result.r_squared, 4)}{sample_note(len(sample.standardised), result.rows['used'])}"
+    note = f"{'R²' if result.r_squared_centred else 'uncentred R²'} = {number(result.r_squared, 4)}"
+    note += sample_note(len(sample.standardised), result.rows["used"])
     if len(encoding.features) == 1 and not encoding.categories:
         _draw_curve(figure, result, sample)
         titles = (escaped(equation(result, terms)) for terms in (4, 3, 2))
@@ -41,7 +42,7 @@ def _draw_curve(figure: Figure, result: RegressionResult, sample: Residuals) -> 
     axes.plot(across(values), model.in_file_units(curve), color=VERMILION, linewidth=2, label="fit")
     if band is not None:
         low, high = model.in_file_units(curve - band), model.in_file_units(curve + band)
-        title = f"{100 * result.confidence:g}% band of the mean"
+        title = f"{100 * result.confidence:g}% band of the {'geometric ' * (model.encoding.target.kind == 'log')}mean"
         axes.fill_between(across(values), low, high, color=VERMILION, alpha=0.2, linewidth=0, label=title)
     axes.set(xlabel=label(name), ylabel=label(model.encoding.target.column))
     figure.legend(loc="outside lower center", ncols=3)

@@ -35,7 +35,7 @@ def draw_svm(figure: Figure, result: SvmResult) -> None:
         else:
             _draw_scores(panels[0], result.machines[0])
         if result.weights is not None:
-            _draw_weights(panels[1], result.weights)
+            _draw_weights(panels[1], result)
     figure.suptitle(describe_svm(result) + note, fontsize=11)
 
 
@@ -69,7 +69,7 @@ def _draw_plane(figure: Figure, result: SvmResult, points: Floats) -> str:
             zorder=4,
         )
         handles += [Line2D([], [], color="black"), Line2D([], [], color="black", linestyle="--", linewidth=0.9)]
-        titles += ["boundary", "margins"]
+        titles += ["boundary" if surface.min() < 0 < surface.max() else "no boundary here:\none class wins", "margins"]
     else:
         winners = result.model.classifier.decide(scores).reshape(across.shape)
         for place in np.unique(winners):
@@ -111,13 +111,14 @@ def _draw_scores(axes: Axes, machine: MachineResult) -> None:
     axes.set(title="Margins by class", xlabel="score (the furthest 1% are drawn at the ends)", ylabel="% of the class")
 
 
-def _draw_weights(axes: Axes, weights: dict[str, float | None]) -> None:
-    ranked = sorted(((weight or 0, name) for name, weight in weights.items()), key=lambda pair: abs(pair[0]))
+def _draw_weights(axes: Axes, result: SvmResult) -> None:
+    weights = zip(result.model.classifier.coefficients[:, 0].tolist(), result.model.encoding.names, strict=True)
+    ranked = sorted(weights, key=lambda pair: abs(pair[0]))
     values, names = zip(*ranked[-_MOST_BARS:], strict=True)
     axes.barh(range(len(values)), values, color=[_colour(value > 0) for value in values])
     axes.set_yticks(range(len(names)), [label(name, 30) for name in names])
     axes.axvline(0, color=GREY, linewidth=1)
-    axes.set(title="Largest weights", xlabel="weight, in the file's units")
+    axes.set(title="Largest weights", xlabel="weight, " + ("per SD" if result.standardize else "in the file's units"))
 
 
 def _draw_lowest_margins(axes: Axes, result: SvmResult) -> None:

@@ -72,6 +72,8 @@ def _facts(result: RegressionResult) -> list[tuple[str, str]]:
     if result.f_statistic is not None:
         name = "F" if result.errors == "classical" else "F (Wald)"
         facts.append((name, f"{number(result.f_statistic)} (p {p_value(result.f_p_value)})"))
+    elif result.clusters and result.rank and result.clusters < result.rank:
+        facts.append(("F (Wald)", "undefined: it needs more groups than weights"))
     if result.aic is not None:
         facts.append(("AIC, BIC", f"{number(result.aic)}, {number(result.bic)}"))
     if result.errors in ("hc3", "cluster"):

@@ -50,7 +50,7 @@ class Block:
     positions: Ints  # of these rows among those parsed together
     locator: Callable[[int], str]
     gap_words: Mapping[str, list[str]] = field(default_factory=dict)
-    passed_over: int = 0
+    passed_over: Mapping[str, int] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.positions)

@@ -10,8 +10,13 @@ from normfit.table.records import Record, split_line, starts_with_hash
 from normfit.table.text import Chunk
 
 _TOTAL = re.compile(
-    r"(?:grand |sub)?totals?|sum|mean|average|gesamt|summe|totale|totaal|合计|总计|合計|итого", re.IGNORECASE
+    r"(?:(?:grand |sub)?totals?|sum|mean|average|avg|gesamt|summe|mittelwert|moyenne|totale|totaal"
+    r"|合计|总计|合計|итого)(?: \(.*\))?[.:]?",
+    re.IGNORECASE,
 )
+# These could be names too, so they count only beside a total, or among numbers.
+_STATISTIC = re.compile(r"(?:s[de]|sem|st\.? ?d(?:ev)?|std\.? dev|var|median|min|max|count|n|all)[.:]?", re.IGNORECASE)
+_FRAME = re.compile(r"\s*(?:[-=+|]{5,}|\(\d+ rows?[a-z ]*\))\s*")  # as database clients end a table
 _CAPTION = re.compile(r"[^\W\d][^\d:]{2,30}[:：](?:\s.*|\D.*|)|(?:\*|©|```).*")
 _WORDS = re.compile(r"[^\W\d_]{2,}")
 _FOOTER_LINES = 50
@@ -64,9 +69,10 @@ def _is_footnote(record: Record, layout: Layout, set_apart: bool) -> bool:
     return len(record.filled) < width and (set_apart or (" " in first and len(record.cells) < width))
 
 
-def without_footer(chunk: Chunk, layout: Layout) -> tuple[Chunk, int]:
-    """The file's last chunk without the notes and totals at its foot, and the number of those."""
-    data, end, count = chunk.data, len(chunk.data), 0
+def without_footer(chunk: Chunk, layout: Layout, levels: frozenset[str]) -> tuple[Chunk, list[str]]:
+    """The file's last chunk without the notes and totals at its foot, and each one's label; a note's is empty."""
+    data, end, labels = chunk.data, len(chunk.data), list[str]()
+    sure_end, sure_count = end, 0
     for _ in range(_FOOTER_LINES + data.count(b"\n", len(data.rstrip(b"\r\n \t,;")))):
         start = data.rfind(b"\n", 0, max(end - 1, 0)) + 1
         line = data[start:end].decode(errors="replace").strip("\r\n")
@@ -76,15 +82,20 @@ def without_footer(chunk: Chunk, layout: Layout) -> tuple[Chunk, int]:
         if record.filled:
             label = record.filled[0].strip()
             # A label that also stands further up is a level, as in male, female, total.
-            is_total = _TOTAL.fullmatch(label.rstrip(":")) and data.find(label.encode(), 0, start) < 0
+            is_summary = bool(_TOTAL.fullmatch(label) or _STATISTIC.fullmatch(label)) and label not in levels
+            is_summary = is_summary and _has_values(record, layout) and not _stands_in(label, data[:start])
             above = data[data.rfind(b"\n", 0, max(start - 1, 0)) + 1 : start]
             set_apart = start > 0 and not above.strip(b'\r\n \t,;"')
-            if not (
-                (is_total and _has_values(record, layout))
-                or _is_comment(record, layout)
-                or _is_footnote(record, layout, set_apart)
-            ):
+            is_note = _FRAME.fullmatch(line) or _is_comment(record, layout) or _is_footnote(record, layout, set_apart)
+            if not (is_summary or is_note):
                 break
-            count += 1
+            labels.append(label if is_summary else "")
         end = start
-    return replace(chunk, data=data[:end], line_count=chunk.line_count - data.count(b"\n", end)), count
+        if not any(labels) or any(map(_TOTAL.fullmatch, labels)) or 0 in layout.value_columns:
+            sure_end, sure_count = end, len(labels)
+    line_count = chunk.line_count - data.count(b"\n", sure_end)
+    return replace(chunk, data=data[:sure_end], line_count=line_count), labels[:sure_count][::-1]
+
+
+def _stands_in(label: str, text: bytes) -> bool:
+    return bool(re.search(rb"(?<!\w)%b(?!\w)" % re.escape(label.encode()), text))

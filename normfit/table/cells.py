@@ -125,6 +125,11 @@ def plain_label(cell: str, decimal: str) -> str:
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
 
 
+def plain_level(cell: str, decimal: str) -> str:
+    """Likewise, but a code such as 02134 keeps its zeros."""
+    return cell if cell.isascii() and cell.isdigit() else plain_label(cell, decimal)
+
+
 def sorted_levels(levels: Iterable[str]) -> list[str]:
     """Numbers by value, then words."""
 

@@ -38,8 +38,10 @@ class Census:
     numbers: int = 0
     dates: int = 0
     cells: Counter[str] = field(default_factory=Counter)
+    is_categorical: bool = False
 
     def add(self, column: "pd.Series[Any]") -> None:
+        self.is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
         if column.dtype.kind == "M":
             self.dates += int(column.count())
         else:
@@ -53,7 +55,8 @@ class Census:
         if len(parts) == 1:
             return parts[0]
         cells = sum((part.cells for part in parts), Counter[str]())
-        return cls(parts[0].gaps, sum(part.numbers for part in parts), sum(part.dates for part in parts), cells)
+        numbers, dates = sum(part.numbers for part in parts), sum(part.dates for part in parts)
+        return cls(parts[0].gaps, numbers, dates, cells, parts[0].is_categorical)
 
     @cached_property
     def gap_words(self) -> list[str]:

@@ -10,7 +10,7 @@ from normfit import limits
 from normfit.errors import InputError, quoted
 from normfit.numerics.arrays import Floats
 from normfit.table.block import Block, Levels, Use
-from normfit.table.cells import BLANK_LEVEL, numeral, plain_label, trimmed
+from normfit.table.cells import BLANK_LEVEL, numeral, plain_label, plain_level, trimmed
 from normfit.table.columns import distinct_cells, holds_numbers, parse_numbers
 from normfit.table.dates import days_of, is_day_first, parse_days
 from normfit.table.head import Head
@@ -120,7 +120,8 @@ class Converter:
         for place in np.flatnonzero(~np.isfinite(values)).tolist():
             if self._gaps.among_numbers(texts[place]):
                 values[place] = np.nan
-                gap_words.setdefault(name, []).append(trimmed(texts[place]))
+                if (codes == place).any():
+                    gap_words.setdefault(name, []).append(trimmed(texts[place]))
             else:
                 self._refuse(cells.locate(int(np.argmax(codes == place))), name, texts[place].strip())
         by_row: Floats = values[codes]
@@ -139,7 +140,7 @@ class Converter:
             fix = "Correct it, or set the marks with --decimal and --thousands."
         else:
             fault = "is not a number"
-            fix += " --categorical reads the column as categories."
+            fix += " In a fit, --categorical reads the column as categories."
         raise InputError(f"{where}, column {name}: {quoted(cell)} {fault}. {fix}")
 
     def _levels(self, cells: Cells, column: "pd.Series[Any]", use: Use, gap_words: dict[str, list[str]]) -> Levels:
@@ -151,7 +152,9 @@ class Converter:
         places: dict[str, int] = {}
         recoding = np.full(len(texts), -1)
         for at in np.flatnonzero(present).tolist():
-            level = plain_label(trimmed(texts[at]), decimal) if numbered else trimmed(texts[at])
+            level = trimmed(texts[at])
+            if numbered:
+                level = plain_level(level, decimal) if use.role == "numbered level" else plain_label(level, decimal)
             if use.role.endswith("label") and (is_gap(level) or self._gaps.among_labels(level)):
                 gap_words.setdefault(use.column, []).append(level)
             elif use.role == "numbered label" and not ((found := numeral(level)) and not found.unit):

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-import pandas as pd
-
 from normfit.errors import InputError
 from normfit.settings import ReadOptions
+from normfit.table.arrays import Arrays
 from normfit.table.delimited import DelimitedReader
-from normfit.table.frames import dataframe_reader, parquet_reader
+from normfit.table.frames import arrays_reader, parquet_reader
 from normfit.table.layout import Expected
 from normfit.table.libsvm import LibsvmReader, is_libsvm
 from normfit.table.reader import Reader
@@ -18,9 +17,9 @@ _SAMPLE_SIZES = (128 << 10, 2 << 20, 16 << 20)  # the first that gives enough li
 _ENOUGH_LINES = 12
 
 
-def open_reader(source: Source | pd.DataFrame, options: ReadOptions, expected: Expected) -> Reader:
-    if isinstance(source, pd.DataFrame):
-        return dataframe_reader(source)
+def open_reader(source: Source | Arrays, options: ReadOptions, expected: Expected) -> Reader:
+    if isinstance(source, Arrays):
+        return arrays_reader(source, expected)
     if source.format == "parquet":
         return parquet_reader(source)
     if source.format == "workbook":

@@ -1,4 +1,4 @@
-"""Tables whose columns already have types: a DataFrame or a Parquet file."""
+"""Tables whose columns already have types: arrays in memory, or a Parquet file."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -7,7 +7,10 @@ import pandas as pd
 
 from normfit import limits
 from normfit.errors import InputError
+from normfit.numerics.matrix import Sparse
+from normfit.table.arrays import Arrays
 from normfit.table.cells import trimmed
+from normfit.table.layout import Expected
 from normfit.table.reader import Cells, Columns, Piece, Request
 from normfit.table.source import Source
 
@@ -19,11 +22,17 @@ def _piece_rows(width: int) -> int:
 
 
 class FrameReader:
-    is_sparse, decimal, decimal_in_doubt = False, ".", False
+    decimal, decimal_in_doubt = ".", False
 
-    def __init__(self, label: str, names: list[str] | int, frames: Callable[[], Iterator[pd.DataFrame]]) -> None:
+    def __init__(
+        self,
+        label: str,
+        names: list[str] | int,
+        frames: Callable[[], Iterator[pd.DataFrame]],
+        sparse: Sparse | None = None,
+    ) -> None:
         """`names` is the number of columns where they have none."""
-        self.label, self._frames = label, frames
+        self.label, self._frames, self._sparse, self.is_sparse = label, frames, sparse, sparse is not None
         self.has_header = not isinstance(names, int)
         self.names = [""] * names if isinstance(names, int) else [trimmed(name) for name in names]
         self.notes: list[str] = []
@@ -37,17 +46,21 @@ class FrameReader:
             start += len(frame)
 
     def _parse(self, frame: pd.DataFrame, start: int, request: Request) -> Cells:
-        return Cells(Columns.of(frame), lambda row: f"{self.label}, row {start + row + 1}")
+        sparse = None if self._sparse is None else self._sparse[start : start + len(frame)]
+        return Cells(Columns.of(frame), lambda row: f"{self.label}, row {start + row + 1}", sparse=sparse)
 
 
-def has_names(frame: pd.DataFrame) -> bool:
-    return not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
+def arrays_reader(arrays: Arrays, expected: Expected) -> FrameReader:
+    frame, sparse = arrays.frame, arrays.sparse
+    step = _piece_rows(frame.shape[1] if sparse is None else sparse.nnz // max(len(frame), 1))
+    names = [str(name) for name in frame.columns]
+    # Columns that pandas numbered can stand for a model's by position.
+    by_position = frame.columns.equals(pd.RangeIndex(len(names))) and not expected.names <= set(names)
 
+    def frames() -> Iterator[pd.DataFrame]:
+        return (frame.iloc[start : start + step] for start in range(0, len(frame), step))
 
-def dataframe_reader(frame: pd.DataFrame) -> FrameReader:
-    step = _piece_rows(frame.shape[1])
-    names = [str(name) for name in frame.columns] if has_names(frame) else frame.shape[1]
-    return FrameReader("the data", names, lambda: (frame.iloc[at : at + step] for at in range(0, len(frame), step)))
+    return FrameReader("the data", names if arrays.has_names and not by_position else len(names), frames, sparse)
 
 
 def parquet_reader(source: Source) -> FrameReader:

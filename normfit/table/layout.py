@@ -19,6 +19,7 @@ _UNIT = re.compile(
     r"|years?|yrs?|days?|hours?|ppm|mph|units?|count"
 )
 _MISTYPED_NUMBER = re.compile(r"[-+.]?\d.*|[-+]?inf(?:inity)?", re.IGNORECASE)
+_YEAR = re.compile(r"(?:18|19|20)\d\d")
 _HEDGE = re.compile(r"^\D*?[ ~≈<>≤≥=](?=[-+.]?\d)")  # before a number, as in "about 5" or "<0.1"
 _TEXT, _DATE = "text", "date"
 
@@ -29,6 +30,7 @@ class Expected:
 
     names: frozenset[str] = frozenset()
     levels: frozenset[str] = frozenset()
+    decimal_commas: bool = False
 
 
 @dataclass(frozen=True)
@@ -159,14 +161,16 @@ def _counts_columns(row: Record, sample: _Sample) -> bool:
     cells = [cell.strip() for cell in sample.values(row)] if not sample.strays(row) else []
     if len(cells) < 2 or not all(re.fullmatch(r"[0-9]{1,6}", cell) for cell in cells):
         return False
-    numbers = [int(cell) for cell in cells]
-    if any(right != left + 1 for left, right in pairwise(numbers)):
+    numbers, rows_below = [int(cell) for cell in cells], [other for other in sample.rows if other.line > row.line]
+    is_run = all(right == left + 1 for left, right in pairwise(numbers))
+    if all(_YEAR.fullmatch(cell) for cell in cells):
+        years_below = any(_YEAR.fullmatch(cell.strip()) for other in rows_below[:20] for cell in other.cells)
+        return (is_run and len(cells) > 2) or (len(set(cells)) == len(cells) and not years_below)
+    if not is_run or len(cells) < len(row.filled) or numbers[0] not in (0, 1):
         return False
-    whole_row = len(cells) == len(row.filled) and numbers[0] in (0, 1)
-    if len(cells) == 2:  # 1,2 is an everyday first row, unless the rows below are not whole numbers
-        below = [other.cells[0].strip() for other in sample.rows if other.line > row.line]
-        return whole_row and bool(below) and not any(cell.lstrip("-").isdigit() for cell in below)
-    return whole_row or 1800 <= numbers[0] <= 2100
+    # 1,2 is an everyday first row, unless it has a blank for row names or the rows below are not whole numbers.
+    whole_below = any(other.cells[0].strip().lstrip("-").isdigit() for other in rows_below)
+    return len(cells) > 2 or (0 in sample.shapes and not row.cells[0].strip()) or (bool(rows_below) and not whole_below)
 
 
 def _commented_header(records: Sequence[Record], first: Record, lines: dict[int, str], separator: str) -> Record | None:
@@ -179,10 +183,12 @@ def _commented_header(records: Sequence[Record], first: Record, lines: dict[int,
     return header if fits and header.filled and not all(_shape(cell) != _TEXT for cell in header.cells) else None
 
 
-def _has_row_names(header: Record, body: list[Record], lines: dict[int, str]) -> bool:
-    """R writes one name fewer than it has fields, and quotes the row names."""
+def _has_row_names(header: Record, body: list[Record], lines: dict[int, str], separator: str) -> bool:
+    """R and pandas write one name fewer than they have fields. The row names are words, quoted, or a count."""
     firsts = [row.cells[0] for row in body]
     named = all(_shape(row.cells[0]) == _TEXT or lines[row.line].startswith('"') for row in body)
+    # Under commas, a count and one more field could also be a decimal comma.
+    named |= separator != "," and any(firsts == [str(n + start) for n in range(len(body))] for start in (0, 1))
     one_more = all(len(row.cells) == len(header.cells) + 1 for row in body) and any(row.cells[-1] for row in body)
     return named and one_more and len(set(firsts)) == len(firsts)
 
@@ -219,7 +225,7 @@ def find_layout(
     names = [""] * sample.width
     if header:
         names = [trimmed(cell) for cell in header.cells[: header.reach]]
-        if body and _has_row_names(header, body, lines):
+        if body and _has_row_names(header, body, lines, separator):
             names.insert(0, "")
         if separator == SPACES and body and len(names) > max(len(row.cells) for row in body):
             raise InputError(f"{where}: there are more names than columns. Put names that hold a space in quotes.")

@@ -1,5 +1,6 @@
 """What every format offers: named columns, and pieces that can be parsed side by side."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -35,6 +36,12 @@ class Columns:
     @classmethod
     def of(cls, frame: pd.DataFrame, first_row: int = 0) -> "Columns":
         dtypes = frame.dtypes.tolist()
+        if any(dtype.kind == "m" for dtype in dtypes):  # durations count in days, as dates do
+            days = [
+                column.dt.total_seconds() / 86_400 if column.dtype.kind == "m" else column
+                for _, column in frame.items()
+            ]
+            return cls.of(pd.concat(days, axis=1), first_row)
         typed = np.array([holds_numbers(dtype) for dtype in dtypes], bool)
         others = {at: frame.iloc[first_row:, at] for at, dtype in enumerate(dtypes) if dtype != _DOUBLE}
         if not others:
@@ -60,7 +67,7 @@ class Columns:
 class Cells:
     columns: Columns
     locate: Callable[[int], str]  # where a row is in the file, for a message
-    passed_over: int = 0  # comments, notes and totals
+    passed_over: Counter[str] = field(default_factory=Counter)  # totals by their label; notes and comments as ""
     sparse: Sparse | None = None  # LIBSVM's features, by their index
 
 

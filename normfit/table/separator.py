@@ -34,7 +34,7 @@ def _score(lines: Sequence[str], separator: str) -> float:
     return share * (1 + values - mixed / 2)
 
 
-def guess_separator(lines: Sequence[str]) -> str:
+def guess_separator(lines: Sequence[str], decimal: str | None, model_names: frozenset[str]) -> str:
     """The one that cuts most lines into equally many tidy cells."""
     filled = [line for line in lines if line.strip()]
     sample = [line for line in filled if not line.lstrip().startswith("#")] or filled
@@ -42,6 +42,9 @@ def guess_separator(lines: Sequence[str]) -> str:
     if sum(map(len, sample)) > _SAMPLE_LINES * _SAMPLE_CHARACTERS * 10:
         sample = sample[:2] + sample[2:][-4:]
     present = [separator for separator in NAMES if any(separator in line.strip(" ") for line in sample)]
+    under_one_name = any({line.strip('" ').casefold()} == model_names for line in sample)
+    if (decimal == "," or under_one_name) and "," in present and all(numeral(x) for x in sample if "," in x):
+        return ";"  # one column, with decimal commas
     scores = {separator: _score(sample, separator) for separator in present}
     values, mixed = _tidiness(sample)
     if scores and max(scores.values()) > _LONE_COLUMN_SCORE + values - mixed:

@@ -6,25 +6,21 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from normfit import limits
 from normfit.errors import InputError, UsageError, counted, listing
 from normfit.parallel import Outcome, ordered_map
 from normfit.settings import Progress, ReadOptions
+from normfit.table.arrays import Arrays, arrays_of
 from normfit.table.block import Block, Use
 from normfit.table.columns import Census
 from normfit.table.converter import Converter
 from normfit.table.formats import open_reader
-from normfit.table.frames import has_names
 from normfit.table.head import Head
 from normfit.table.layout import Expected
 from normfit.table.reader import Cells, Piece
 from normfit.table.source import Source
 
 Data = Any  # a path, a list of paths, a DataFrame, an array, or a pair of arrays (features, target)
-TARGET_WITHOUT_HEADER = "y"
 SPARSE_FEATURE = re.compile(r"x(0|[1-9][0-9]{0,6})")
 _MADE_UP_NAME = re.compile(r"|Unnamed: \d+")
 
@@ -34,30 +30,13 @@ def paths_of(data: Data) -> list[str]:
     return [os.fspath(item) for item in items] if all(isinstance(item, str | os.PathLike) for item in items) else []
 
 
-def _frame_of(data: Data) -> pd.DataFrame:
-    if isinstance(data, pd.DataFrame):
-        return data
-    try:
-        if not (isinstance(data, tuple) and len(data) == 2):
-            return pd.DataFrame(data)
-        features, target = _frame_of(data[0]), np.asarray(data[1])
-        name = (getattr(data[1], "name", None) or TARGET_WITHOUT_HEADER) if has_names(features) else features.shape[1]
-        joined = features.copy(deep=False)
-        joined.insert(features.shape[1], name, target.reshape(len(target)))
-    except (ValueError, TypeError) as error:
-        raise UsageError(
-            f"The data must be a path, a DataFrame, a 2-D array, or (features, target) of one length: {error}"
-        ) from None
-    return joined
-
-
 class Table:
     def __init__(self, data: Data, options: ReadOptions | None = None, expected: Expected | None = None) -> None:
         self.options, self._expected = options or ReadOptions(), expected or Expected()
         self.paths = paths_of(data)
         if self.paths.count("-") > 1:
             raise UsageError("Standard input (-) can be named only once.")
-        self._sources: list[Source | pd.DataFrame] = [Source(path) for path in self.paths] or [_frame_of(data)]
+        self._sources: list[Source | Arrays] = [Source(path) for path in self.paths] or [arrays_of(data)]
         self._heads = [self._open(0)]
         while len(self._heads) < len(self._sources) and self.head_rows < limits.HEAD_ROWS:
             self._heads.append(self._open(len(self._heads)))
@@ -90,8 +69,13 @@ class Table:
     @property
     def notes(self) -> list[str]:
         reader = self._heads[0].reader
-        commas = any(c.kind == "number" and c.decimal_marks[","] for c in self._census) or reader.decimal == ","
-        return reader.notes + ["decimal commas"] * commas + ["no header"] * (not self.has_header and not self.is_sparse)
+        headless = not self.has_header and not self.is_sparse
+        return reader.notes + ["decimal commas"] * self.has_decimal_commas + ["no header"] * headless
+
+    @property
+    def has_decimal_commas(self) -> bool:
+        in_text = any(census.kind == "number" and census.decimal_marks[","] for census in self._census)
+        return in_text or self._heads[0].reader.decimal == ","
 
     def rename(self, names: Sequence[str]) -> None:
         self.names = list(names)

@@ -126,8 +126,8 @@ class Text:
         except UnicodeDecodeError as error:
             line = chunk.first_line + chunk.data.count(b"\n", 0, error.start)
             raise InputError(
-                f"{self.label}, line {line}: this is not {self.encoding}, as the lines above it are. "
-                "Name the file's --encoding, such as cp1252 or gbk."
+                f"{self.label}, line {line}: this is not valid {self.encoding}, which the file seemed to be in. "
+                "Name its --encoding, such as cp1252, gbk or shift_jis."
             ) from None
         return _LINE_END.split(text) if "\r" in text else text.split("\n")
 

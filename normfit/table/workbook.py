@@ -6,7 +6,7 @@ import re
 import zipfile
 from typing import IO, Any
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetVisibleEnum
 
 from normfit import limits
 from normfit.errors import InputError, listing
@@ -25,17 +25,32 @@ def sheet_as_text(source: Source, wanted: str | int | None) -> tuple[bytes, str]
         try:
             workbook = CalamineWorkbook.from_filelike(stream)
             names = workbook.sheet_names
+            visible = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
             fallback: tuple[list[list[Any]], str] | None = None
-            for name in names if wanted is None else [_find_sheet(names, str(wanted), source.label)]:
-                rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in visible if wanted is None else [_find_sheet(names, str(wanted), source.label)]:
+                rows = _rows_of(workbook, name)
                 if _holds_data(rows):
-                    return _as_text(rows), name
+                    return _as_text(rows), name + f" (one of {len(visible)})" * (wanted is None and len(visible) > 1)
                 fallback = fallback or ((rows, name) if rows else None)
         except CalamineError as error:
             raise InputError(f"{source.label} is a damaged or protected workbook ({error}). Save it again.") from None
     if fallback is None:
         raise InputError(f"{source.label} is empty: it has no rows" + (f" in sheet {wanted}." if wanted else "."))
     return _as_text(fallback[0]), fallback[1]
+
+
+def _rows_of(workbook: CalamineWorkbook, name: str) -> list[list[Any]]:
+    """A cell that is merged down a column counts in each of its rows."""
+    try:
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # in OpenDocument files
+        sheet, merged = workbook.get_sheet_by_name(name, load_merged_cells=False), []
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in merged:
+        for row in rows[top + 1 : bottom + 1] if left == right and rows and left < len(rows[0]) else []:
+            row[left] = rows[top][left]
+    return rows
 
 
 def _refuse_oversized(stream: IO[bytes], label: str) -> None:
