@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import random
+import re
 import sys
 import zipfile
 from pathlib import Path
@@ -307,6 +308,18 @@ def test_numbers_that_could_be_names_are_ambiguous(first, write):
 )
 def test_a_blank_among_spaces_stays_in_its_column(content, write):
     assert line_of(fit_regression(write(content), target="y", features="x")) == pytest.approx([0.6, 0.8])
+
+
+@pytest.mark.parametrize("style", ["{s}${n:,.2f}", "{s}{n:.3e} kg", "{n:,.2f}{s}", "{s}{n:.12f} m2", "{s}{n:,.1f} €"])
+@pytest.mark.parametrize("marks", [",.", ".,"])
+def test_a_long_column_of_dressed_numbers_keeps_each_value(style, marks, write):
+    generator = random.Random(0)
+    cells = [style.format(s=generator.choice(["", "-"]), n=10 ** generator.uniform(-1, 7)) for _ in range(300)]
+    values = [float(re.search(r"[\d.]+(e.\d+)?", cell.replace(",", ""))[0]) for cell in cells]
+    signed = [-value if "-" in cell[0] + cell[-1] else value for cell, value in zip(cells, values, strict=True)]
+    lines = [f"{cell.translate(str.maketrans(',.', marks))}\t{row}" for row, cell in enumerate(cells)]
+    identity = fit_regression(pd.DataFrame({"x": [1, 2], "y": [1, 2]}), intercept=False)
+    assert identity.predict(write("\n".join(["x\ty", *lines])))["prediction"].tolist() == signed
 
 
 def test_a_name_that_is_also_a_statistic_is_data(write):

@@ -15,6 +15,8 @@ from normfit.table.cells import Gaps, Numeral, is_date, numeral, trimmed
 
 Kind = Literal["number", "date", "text", "empty"]
 FEW_WORDS = 10  # up to this many distinct words among numbers are typos; more make the column text
+_FEW_CELLS = 50  # quicker one by one
+_DIGITS_TO_ONE, _COMMA_TO_POINT = bytes.maketrans(b"23456789", b"1" * 8), bytes.maketrans(b",", b".")
 
 
 def distinct_cells(column: "pd.Series[Any]") -> tuple[Ints, list[str]]:
@@ -128,13 +130,37 @@ def decimal_mark(census: Census, file_marks: Iterable[str], usual: str | None, w
     return usual or "."
 
 
+def _plain_numbers(cells: list[str]) -> Floats:
+    return np.array(pd.to_numeric(np.array(cells, dtype=object), errors="coerce"), np.float64)
+
+
+def _number(cell: str, decimal: str, unit: str) -> float:
+    found = numeral(cell)
+    spelling = found.spelling(decimal) if found and found.unit == unit else None
+    return float(spelling or "nan")
+
+
+def _by_shape(cells: list[str], decimal: str, unit: str) -> Floats:
+    """Cells such as -$1,250.75 come in few shapes, here -$1,110.11, and each shape is judged once."""
+    lines = "\n".join(cells).encode(errors="replace")
+    if lines.count(b"\n") != len(cells) - 1:
+        return np.full(len(cells), np.nan)
+    others = bytes(set(range(256)) - set(f"0123456789\n{decimal}".encode()))
+
+    def digits_alone(lines: bytes) -> Floats:
+        return _plain_numbers(lines.translate(_COMMA_TO_POINT, others).decode().split("\n"))
+
+    codes, shapes = pd.factorize(np.array(lines.translate(_DIGITS_TO_ONE).decode().split("\n"), dtype=object))
+    meant = np.array([_number(shape, decimal, unit) for shape in shapes])
+    signs = np.where(np.abs(meant) == digits_alone("\n".join(shapes).encode()), np.copysign(1, meant), np.nan)
+    return np.asarray(signs[codes] * digits_alone(lines))
+
+
 def parse_numbers(cells: list[str], decimal: str, unit: str) -> Floats:
     """NaN where a cell is not a number in this style."""
-    values = np.full(len(cells), np.nan)
-    if decimal == "." and not unit:
-        values[:] = pd.to_numeric(np.array(cells, dtype=object), errors="coerce")
+    values = _plain_numbers(cells) if decimal == "." and not unit else np.full(len(cells), np.nan)
+    if len(left := np.flatnonzero(np.isnan(values))) > _FEW_CELLS:
+        values[left] = _by_shape([cells[place] for place in left.tolist()], decimal, unit)
     for place in np.flatnonzero(np.isnan(values)).tolist():
-        found = numeral(cells[place])
-        if found and found.unit == unit and (spelling := found.spelling(decimal)):
-            values[place] = float(spelling)
+        values[place] = _number(cells[place], decimal, unit)
     return values
