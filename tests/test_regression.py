@@ -271,3 +271,13 @@ def test_powers_past_all_precision_are_no_perfect_fit():
     fit = fit_regression((rows, target), degree=28)
     assert "perfect_fit" not in [notice.code for notice in fit.warnings]
     assert fit.rss == pytest.approx(((fit.predict(rows)["prediction"] - target) ** 2).sum(), rel=1e-2)
+
+
+def test_a_rare_baseline_among_many_levels_keeps_its_digits():
+    random = np.random.default_rng(0)
+    group = np.r_[0, 0, random.integers(1, 100, 60_000)]
+    target = random.integers(1000, 2000, len(group)) / 7 + 50 * group
+    frame = pd.DataFrame({"g": pd.Categorical(group), "y": target})
+    means = [sum(map(Fraction, target[group == level])) / int((group == level).sum()) for level in range(100)]
+    expected = [float(mean) for mean in [means[0], *(other - means[0] for other in means[1:])]]
+    assert all_weights(fit_regression(frame)) == pytest.approx(expected, abs=1e-14 * max(expected))

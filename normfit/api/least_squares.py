@@ -22,18 +22,19 @@ from normfit.regression.sandwich import Meat, cluster_meat, cluster_scores, hc3_
 from normfit.regression.solve import Solution, solve
 
 _CHEAP_TO_BE_EXACT = 2e7  # rows * columns^2 for which twofold moments take a few milliseconds
-_SQUARE_COPIES = 10  # of X'X that a fit holds at its peak
+_SQUARE_COPIES, _TWOFOLD_COPIES = 10, 4  # of X'X that a fit holds at its peak, and the factor in twofold precision
 _HARMLESS_CANCELLATION = 1e3  # between the terms of a prediction
 
 
-def check_normal_width(width: int, folds: int) -> None:
+def check_normal_width(width: int, folds: int, *, exact: bool = False) -> None:
     fix = "Use --method gradient, or fewer features."
     if width > limits.NORMAL_EQUATION_COLUMNS:
         raise InputError(
             f"The model has {width:,} columns, and the normal equation's limit is "
             f"{limits.NORMAL_EQUATION_COLUMNS:,}. {fix}"
         )
-    limits.require_memory(8 * width**2 * (_SQUARE_COPIES + 3 * folds), f"The normal equation in {width:,} columns", fix)
+    copies = (_SQUARE_COPIES + 3 * folds) * (_TWOFOLD_COPIES if exact else 1)
+    limits.require_memory(8 * width**2 * copies, f"The normal equation in {width:,} columns", fix)
 
 
 def weighted(design: Matrix, values: Floats, row_weights: Floats | None) -> tuple[Matrix, Floats]:
@@ -72,6 +73,8 @@ class NormalEquation:
     def _read(self, *, exact: bool) -> None:
         dataset, folds = self.dataset, self._folds
         encoding, totals = dataset.encoding.with_target, dict[int, Moments]()
+        if exact and dataset.survey.used:
+            check_normal_width(encoding.width, folds.count if folds else 0, exact=True)
 
         def measure(rows: Rows) -> list[tuple[int, Moments]]:
             if folds is None:
@@ -103,7 +106,19 @@ class NormalEquation:
 
     def solve(self, ridge: float) -> Solution:
         solution = solve(reduce(add, self._by_fold), self.basis, ridge, self._standardize)
-        return solution if self._is_sound([solution]) else self.solve(ridge)
+        if not self._is_sound([solution]):
+            return self.solve(ridge)
+        return solution.corrected(self._residual_products(solution)) if solution.needs_correction else solution
+
+    def _residual_products(self, solution: Solution) -> Floats:
+        encoding = self.dataset.encoding
+
+        def products(rows: Rows) -> Floats:
+            design = encoding.design(rows.block)
+            residuals = encoding.values(rows.block, encoding.target) - design @ solution.weights
+            return design.combine(residuals if rows.weights is None else residuals * rows.weights)
+
+        return reduce(add, self.dataset.map(products, "Refining"))
 
     def _training_moments(self) -> Iterator[Moments]:
         """Sums of the other folds. Taking a fold away from the total instead would cancel."""

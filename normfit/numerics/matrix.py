@@ -170,7 +170,7 @@ class Matrix:
             return sum(grams, np.zeros((self.width, self.width)))
         if self.sparse is None:
             return self.dense.T @ self.dense
-        if len(self) * self.width < 3 * BLAS_ADVANTAGE * self.stored**2 / max(len(self) * self.width, 1):
+        if (len(self) * len(self.sparse_at)) ** 2 < 3 * BLAS_ADVANTAGE * self.sparse.nnz**2:
             return Matrix.of(self.toarray()).gram()
         gram = np.empty((self.width, self.width))
         across = self.sparse.T @ self.dense

@@ -1,6 +1,6 @@
 """The normal equation X'X w = X'y, solved from the moments of [X, y]."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,9 @@ from normfit.regression.moments import Moments
 
 # Doubles lose about this factor in the weights; up to here, 13 digits remain.
 _MOST_AMPLIFICATION = 1e3
+# Up to here the standard errors keep 10 digits, and one correction from the residuals restores the weights.
+_MOST_CORRECTABLE = 3e5
+_FEW_COLUMNS = 40  # for so few, twofold precision costs little more than that correction
 # The RSS is a difference of sums this much larger; up to here, the standard errors keep 10 digits.
 _MOST_CANCELLATION = 1e5
 _DOUBLE_NOISE = 1e-7  # moments in doubles resolve a column's length to about the root of their rounding
@@ -76,6 +79,21 @@ class Solution:
         return max(float(rounded(residual)), 0.0), max(float(rounded(total - residual)), 0.0)
 
     @property
+    def _amplification(self) -> float:
+        return float((np.einsum("ij,ij->i", self.root, self.root) * self.squares[:-1]).max())
+
+    @property
+    def needs_correction(self) -> bool:
+        """As with a category of many levels, whose baseline is a small difference of large sums."""
+        return not isinstance(self.moments.gram, Twofold) and self._amplification > _MOST_AMPLIFICATION
+
+    def corrected(self, products: Floats) -> "Solution":
+        """Given X'r for the residuals r of these weights."""
+        combinations = self.factors.combinations.copy()
+        combinations[:-1, -1] -= self.root @ (products @ self.root)
+        return replace(self, factors=replace(self.factors, combinations=combinations))
+
+    @property
     def is_in_doubt(self) -> bool:
         """Whether the digits, the rank or the RSS need moments in twofold precision."""
         if isinstance(self.moments.gram, Twofold):
@@ -83,11 +101,9 @@ class Solution:
         squares = self.squares
         if (~self.kept & (squares[:-1] > 0)).any():
             return True
-        amplification = np.einsum("ij,ij->i", self.root, self.root) * squares[:-1]
+        most = _MOST_AMPLIFICATION if self.is_penalised or len(squares) <= _FEW_COLUMNS else _MOST_CORRECTABLE
         cancelled = (self.factors.combinations[:, -1] ** 2) @ squares
-        return bool(
-            amplification.max() > _MOST_AMPLIFICATION or cancelled > _MOST_CANCELLATION * self.sums_of_squares[0]
-        )
+        return bool(self._amplification > most or cancelled > _MOST_CANCELLATION * self.sums_of_squares[0])
 
 
 def spread(moments: Moments, has_intercept: bool) -> Number:
