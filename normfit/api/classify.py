@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from normfit import limits
-from normfit.api.labels import Classes, ClassWeight, parse_class_weight
+from normfit.api.labels import Classes, ClassWeight, check_labels, parse_class_weight
 from normfit.api.machines import MachineResult, summarise_machine
 from normfit.api.result import NOT_IN_JSON, Result
 from normfit.api.search import held_out_metrics
@@ -112,10 +113,12 @@ def fit_svm(
         len(penalties) * len(gammas) == 1 or folds, "Several values of --C or --gamma need --cv to choose among them."
     )
 
-    dataset = Dataset(Plan(Table(data, read), Choices(True, target, features, ignore, categorical)), progress)
+    plan = Plan(Table(data, read), Choices(True, target, features, ignore, categorical))
+    name = plan.encoding.target.column
+    check = partial(check_labels, name, plan.encoding.columns[name].role == "numbered label", positive is not None)
+    dataset = Dataset(plan, progress, lambda _, survey: check(survey.levels[name]))
     parts, encoding = dataset.load(), dataset.encoding
-    name = encoding.target.column
-    classes = Classes.of(dataset.survey.levels[name], name, encoding.columns[name].role == "numbered label", positive)
+    classes = Classes.of(dataset.survey.levels[name], name, positive)
     require_usage(metric != "auc" or len(classes.names) == 2, "--metric auc needs two classes. Add --positive.")
     labels = np.concatenate([rows.block.levels[name].recoded(classes.of_label) for rows in parts])
     row_numbers, design = np.concatenate([rows.numbers for rows in parts]), dataset.stack(parts)

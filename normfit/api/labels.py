@@ -20,9 +20,8 @@ class Classes:
     of_label: Mapping[str, int]
 
     @classmethod
-    def of(cls, labels: Iterable[str], target: str, are_numbers: bool, positive: str | int | None) -> "Classes":
+    def of(cls, labels: Iterable[str], target: str, positive: str | int | None) -> "Classes":
         ordered = sorted_levels(labels)
-        check_labels(ordered, target, are_numbers, many_allowed=positive is not None)
         if len(ordered) < 2:
             raise InputError(f"The target {target} has one class only ({ordered[0]}), and a classifier needs two.")
         if positive is None:
@@ -40,11 +39,11 @@ class Classes:
         return {self.names.index(_find(label, list(self.names), "--class-weight")): w for label, w in wanted.items()}
 
 
-def check_labels(labels: list[str], target: str, are_numbers: bool, *, many_allowed: bool) -> None:
+def check_labels(target: str, are_numbers: bool, many_allowed: bool, labels: set[str]) -> None:
     advice = "Name the classes' column with --target" + (
         "; for a quantity, use normfit regress." if are_numbers else "."
     )
-    if are_numbers and (fraction := next((label for label in labels if "." in label), None)):
+    if are_numbers and (fraction := min((label for label in labels if "." in label), default=None)):
         raise InputError(f"The target {target} holds {quoted(fraction)}, which is no class label. {advice}")
     most = limits.NUMERIC_CLASSES if are_numbers else limits.LEVELS if many_allowed else limits.CLASSES
     if len(labels) > most:

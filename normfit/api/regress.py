@@ -128,7 +128,7 @@ def fit_regression(
     with serial_blas():
         solver: NormalEquation | ConjugateGradients
         if method == "normal":
-            dataset = Dataset(plan, progress, lambda width: check_normal_width(width, cv or 0))
+            dataset = Dataset(plan, progress, lambda width, _: check_normal_width(width, cv or 0))
             solver = NormalEquation(dataset, folds, penalised=any(ridges), standardize=standardize)
         else:
             dataset = Dataset(plan, progress)

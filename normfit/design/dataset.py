@@ -54,11 +54,11 @@ class Reading:
 
 
 class Dataset:
-    def __init__(self, plan: Plan, progress: Progress, check_width: Callable[[int], None] | None = None) -> None:
-        """`check_width` is told how many columns the design has so far, so that it can refuse a job early."""
+    def __init__(self, plan: Plan, progress: Progress, check: Callable[[int, Survey], None] | None = None) -> None:
+        """`check` is given the design's width and the survey so far, so that it can refuse a job early."""
         self.plan, self.encoding, self.survey = plan, plan.encoding, Survey()
         self.notices = list(plan.notices)
-        self._progress, self._check_width, self._settled = progress, check_width, False
+        self._progress, self._check, self._settled = progress, check, False
         self._highest_degree = max(sum(f.power for f in term) for term in plan.encoding.with_target.terms)
         self.uses = list(dict.fromkeys(plan.encoding.uses() + plan.extra_uses))
         if plan.cluster and plan.cluster in plan.encoding.categories:  # one reading of the column serves both
@@ -115,8 +115,8 @@ class Dataset:
         width = sum(math.prod(counts[f.column] for f in term if not f.is_numeric) for term in self.encoding.terms)
         if width > limits.DESIGN_COLUMNS:
             raise InputError(f"The terms expand to {width:,} columns, and the limit is {limits.DESIGN_COLUMNS:,}.")
-        if self._check_width:
-            self._check_width(width)
+        if self._check:
+            self._check(width, self.survey)
 
     def _check_magnitudes(self, is_past: Callable[[Any], Any], word: str) -> None:
         reach = self.survey.reach()

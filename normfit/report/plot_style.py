@@ -22,4 +22,4 @@ def dots(count: int) -> dict[str, Any]:
 
 
 def sample_note(shown: int, total: int) -> str:
-    return f" (a sample of {total:,} rows)" if shown < total else ""
+    return f" (drawn from a sample of the {total:,} rows)" if shown < total else ""
