@@ -1,6 +1,7 @@
 """An ordered map over threads, with a bounded number of items in flight."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
@@ -14,6 +15,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 # Once glibc has freed a block this large, it reuses smaller ones instead of paging them in afresh for every item.
 _RECYCLED_BYTES = 31 << 20
+_WORKER = "normfit worker"
 
 
 def core_count() -> int:
@@ -31,8 +33,8 @@ def ordered_map(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Itera
     """Results come in the items' order, so merging them gives the same bits on any number of cores."""
     remaining = iter(items)
     first = list(islice(remaining, 2))
-    if len(first) < 2:
-        yield from map(work, first)
+    if len(first) < 2 or threading.current_thread().name.startswith(_WORKER):  # the cores are full already
+        yield from map(work, chain(first, remaining))
         return
     from concurrent.futures import ThreadPoolExecutor
 
@@ -41,7 +43,7 @@ def ordered_map(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Itera
     pending: deque[Future[Outcome]] = deque()
     remaining = chain(iter(first), remaining)
     del first
-    pool = ThreadPoolExecutor(workers)
+    pool = ThreadPoolExecutor(workers, _WORKER)
     try:
         for item in remaining:
             pending.append(pool.submit(work, item))

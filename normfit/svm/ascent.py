@@ -9,7 +9,7 @@ import numpy as np
 
 from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix
-from normfit.svm.compiled import Loop
+from normfit.svm.compiled import quicker_form
 from normfit.svm.problem import Point, Problem
 
 _WORTH_PACKING = 0.5  # so few of the rows are copied together, since the sweep waits mostly for memory
@@ -77,7 +77,7 @@ class Ascent:
         self.problem, self.sweeps, self.work = problem, 0, 0.0
         sparse_cells = problem.rows.stored / len(problem) - problem.rows.dense.shape[1]
         self._python_seconds = _PYTHON_SECONDS_PER_ROW + _PYTHON_SECONDS_PER_SPARSE_CELL * sparse_cells
-        self._loop, self._random = Loop(sweep), np.random.default_rng(0)
+        self._random = np.random.default_rng(0)
 
     def run(self, start: Point, active: Ints, aim: float, most_sweeps: int, most_work: float) -> Point:
         """Sweep over `active`, shrinking it, until no row in it is further than `aim` from its condition."""
@@ -92,7 +92,7 @@ class Ascent:
         worst, last_sweep, work_limit = np.inf, self.sweeps + most_sweeps, self.work + most_work
         while len(active) and self.sweeps < last_sweep and self.work < work_limit:
             seconds = len(active) * self._python_seconds
-            step = self._loop.choose(seconds, min(_SWEEPS_AHEAD, last_sweep - self.sweeps - 1) * seconds)
+            step = quicker_form(sweep, seconds, min(_SWEEPS_AHEAD, last_sweep - self.sweeps - 1) * seconds)
             self.sweeps += 1
             self.work += sweep_work(self.problem, len(active) / len(self.problem))
             active, multiplier = self._random.permutation(active), (intercept, stiffness, imbalance)

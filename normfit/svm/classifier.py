@@ -11,6 +11,7 @@ import numpy as np
 from normfit.errors import InputError
 from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix
+from normfit.parallel import ordered_map
 from normfit.svm.kernels import Kernel
 from normfit.svm.problem import Point, Problem
 from normfit.svm.scaling import Scaling, column_moments
@@ -118,18 +119,24 @@ class Training:
         kernel, class_ceilings = self._kernel(recipe), self._class_ceilings(recipe)
         offsets = np.abs(self.scaling.centre * self.scaling.factors)
         pairs, machines = list(combinations(np.unique(self.labels).tolist(), 2)), list[Machine]()
-        for index, (negative, positive) in enumerate(pairs):
+
+        def fit_pair(index: int) -> Machine:
+            negative, positive = pairs[index]
             members = np.flatnonzero((self.labels == negative) | (self.labels == positive))
             labels = self.labels[members]
             rows = self.rows if len(pairs) == 1 else self.rows.take(members)
             reach = self.reach if len(pairs) == 1 else rows.column_reach()
             signs, ceilings = np.where(labels == positive, 1.0, -1.0), class_ceilings[labels]
             problem = Problem(rows, signs, ceilings, recipe.tolerance, reach, offsets, kernel, math.isinf(recipe.C))
-            if len(pairs) > 1:
-                effort.progress("Fitting each pair of classes", index / len(pairs))
             start = _rescaled_start(starts[index], ceilings) if starts and not problem.is_hard else None
             quiet = effort if len(pairs) == 1 else replace(effort, progress=Effort().progress)
-            machines.append(Machine(members, signs, ceilings, solve(problem, quiet, start)))
+            return Machine(members, signs, ceilings, solve(problem, quiet, start))
+
+        # A linear machine's steps are too small to run side by side.
+        for machine in (ordered_map if kernel else map)(fit_pair, range(len(pairs))):
+            machines.append(machine)
+            if len(pairs) > 1:
+                effort.progress("Fitting each pair of classes", len(machines) / len(pairs))
         return self._classifier(pairs, machines, kernel), machines
 
     def _classifier(self, pairs: list[tuple[int, int]], machines: list[Machine], kernel: Kernel | None) -> Classifier:
@@ -139,10 +146,12 @@ class Training:
             weights = np.column_stack([point.weights for point in points])
             return Classifier(self.class_count, pairs, self.scaling, intercepts, weights)
         supports = [machine.members[point.alpha > 0] for machine, point in zip(machines, points, strict=True)]
-        support = np.unique(np.concatenate(supports))
+        support, places = np.unique(np.concatenate(supports)), np.zeros(len(self.labels), np.intp)
+        support = support[np.argsort(self.labels[support], kind="stable")]  # by class, which makes scoring quick
+        places[support] = np.arange(len(support))
         coefficients = np.zeros((len(support), len(machines)))
         for column, (rows, point) in enumerate(zip(supports, points, strict=True)):
-            coefficients[np.searchsorted(support, rows), column] = point.weights[point.alpha > 0]
+            coefficients[places[rows], column] = point.weights[point.alpha > 0]
         return Classifier(
             self.class_count, pairs, self.scaling, intercepts, coefficients, kernel, self.rows.take(support)
         )

@@ -6,21 +6,14 @@ from typing import Any, cast
 
 _LOAD_SECONDS = 0.4  # importing numba and loading a cached function
 _loaded: dict[Callable[..., Any], Callable[..., Any]] = {}
+_spent: dict[Callable[..., Any], float] = {}  # over all fits, since classes and folds make many small ones
 _lock = threading.Lock()
 
 
-class Loop:
-    """Costs are estimated, not timed, so that a job takes the same path on every run."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function, self._spent = function, 0.0
-
-    def choose(self, seconds: float, seconds_ahead: float) -> Callable[..., Any]:
-        """Given what this call would cost uncompiled, and what the next few would."""
-        if self._function in _loaded or self._spent + seconds + seconds_ahead > _LOAD_SECONDS:
-            return _compiled(self._function)
-        self._spent += seconds
-        return self._function
+def quicker_form(function: Callable[..., Any], seconds: float, seconds_ahead: float) -> Callable[..., Any]:
+    """Given what this call would cost uncompiled, and what the next few would. Estimates, unlike timings, repeat."""
+    _spent[function] = _spent.get(function, 0.0) + seconds
+    return _compiled(function) if function in _loaded or _spent[function] + seconds_ahead > _LOAD_SECONDS else function
 
 
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -64,15 +64,21 @@ class Kernel:
             left, right = (Matrix.of(side.dense.astype(np.float32)) for side in (left, right))
             coefficients = coefficients.astype(np.float32)
         tile_rows = _TILE_ROWS if rows.sparse is None else _ROWS_PER_JOB
-        starts = range(0, len(vectors), _TILE_COLUMNS)
-        tiles = [(right.take(slice(at, at + _TILE_COLUMNS)), coefficients[at : at + _TILE_COLUMNS]) for at in starts]
+        tiles = []
+        for start in range(0, len(vectors), _TILE_COLUMNS):
+            shares = coefficients[start : start + _TILE_COLUMNS]
+            # With many classes, a tile's vectors belong to few of the machines.
+            used = np.flatnonzero(shares.any(axis=0)) if shares.ndim > 1 else ...
+            tiles.append((right.take(slice(start, start + _TILE_COLUMNS)), shares[:, used], used))
         scores = np.zeros((len(rows), *coefficients.shape[1:]))
 
         def fill(first: int) -> None:
             for start in range(first, min(first + _ROWS_PER_JOB, len(rows)), tile_rows):
                 part = left.take(slice(start, start + tile_rows))
-                for tile, shares in tiles:
-                    scores[start : start + tile_rows] += self._finish(part.inner(tile), reach > -_VANISHING) @ shares
+                for tile, shares, used in tiles:
+                    scores[start : start + tile_rows, used] += (
+                        self._finish(part.inner(tile), reach > -_VANISHING) @ shares
+                    )
 
         list(ordered_map(fill, range(0, len(rows), _ROWS_PER_JOB)))
         return scores

@@ -8,7 +8,7 @@ block of rows whose kernel matrix is held; the other rows' scores follow in one 
 import numpy as np
 
 from normfit.numerics.arrays import Floats, Ints
-from normfit.svm.compiled import Loop
+from normfit.svm.compiled import quicker_form
 from normfit.svm.problem import Point, Problem
 
 _BLOCK, _WHOLE = 1024, 3072  # rows in a block, and the most for which one block takes them all
@@ -57,7 +57,6 @@ class PairAscent:
     def __init__(self, problem: Problem) -> None:
         assert problem.kernel
         self.problem, self._kernel, self.sweeps, self.work = problem, problem.kernel, 0, 0.0
-        self._loop = Loop(step_pairs)
         self._held: tuple[Ints, Floats] = np.zeros(0, np.intp), np.zeros((0, 0))
 
     def _gram(self, block: Ints) -> Floats:
@@ -101,11 +100,10 @@ class PairAscent:
 
     def _climb(self, block: Ints, values: Floats, bounds: tuple[Floats, Floats], pull: Floats, aim: float) -> None:
         gram = self._gram(block)
-        diagonal, seconds = np.diag(gram).copy(), _PYTHON_SECONDS_PER_STEP * min(_STEPS_PER_CALL, 4 * len(block))
+        diagonal, seconds = np.diag(gram).copy(), _PYTHON_SECONDS_PER_STEP * min(_STEPS_PER_CALL, len(block))
         for _ in range(_STEPS_PER_ROW * len(block) // _STEPS_PER_CALL + 1):
-            steps = self._loop.choose(seconds, _PYTHON_SECONDS_PER_STEP * 2 * len(self.problem))(
-                gram, diagonal, values, bounds, pull, aim
-            )
+            step = quicker_form(step_pairs, seconds, _PYTHON_SECONDS_PER_STEP * 2 * len(self.problem))
+            steps = step(gram, diagonal, values, bounds, pull, aim)
             self.work += (steps + 1) * (4 * len(block) + 1000)
             if steps < _STEPS_PER_CALL:
                 break
