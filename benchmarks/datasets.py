@@ -46,6 +46,16 @@ def two_classes(path, random, rows, columns, raw_scales=False, curved=False):
     _write(path, rows, make)
 
 
+def many_classes(path, random, rows, columns, classes):
+    weights = random.normal(size=(columns, classes)) / np.sqrt(columns)
+
+    def make(count):
+        features = random.normal(size=(count, columns))
+        return _frame(features, (features @ weights + 0.3 * random.normal(size=(count, classes))).argmax(axis=1))
+
+    _write(path, rows, make)
+
+
 def sparse(path, random, rows, columns, per_row):
     """LIBSVM text with rows of length 1, as documents are."""
     weights = random.normal(size=columns)

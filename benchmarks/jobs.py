@@ -12,7 +12,7 @@ class Job:
     make: object
     shape: tuple
     arguments: str
-    peers: dict  # from a title to the arguments of peers/fit.py, or to a program
+    peers: dict  # from a title to the arguments of peers/fit.py, to a program, or to more options for normfit
     kind: str | None = None  # how answers are scored
     penalty: float = 1.0
     options: dict = field(default_factory=dict)
@@ -22,6 +22,7 @@ R, LIBLINEAR = "lm.R", "liblinear-train"
 LEAST_SQUARES = {"scikit-learn": "linear_regression", "R fread + lm": R}
 HINGE = {"LinearSVC": "linear_svc 1", "ReHLine": "rehline 1"}
 SPARSE_HINGE = {"LinearSVC": "linear_svc 1", "LIBLINEAR": LIBLINEAR}
+GRADIENT = {"--method gradient": "--method gradient"}
 GRID = "0.01,0.1,1,10,100"
 regression, classes = datasets.regression, datasets.two_classes
 
@@ -46,8 +47,14 @@ JOBS = [
         {"GridSearchCV": f"svc_search {GRID}"}),
     Job("rbf", "svm --kernel rbf, 30,000 x 20", classes, (30_000, 20), "svm --kernel rbf",
         {"SVC": "svc 1 rbf", "intelex SVC": "intelex 1 rbf"}, "rbf", 1, {"curved": True}),
+    Job("classes", "svm --kernel rbf, 20,000 x 16, 26 classes", datasets.many_classes, (20_000, 16, 26),
+        "svm --kernel rbf", {"SVC": "svc 1 rbf", "intelex SVC": "intelex 1 rbf"}),
     Job("one-hot", "svm, LIBSVM text, 32,000 x 126", datasets.one_hot, (32_000, 14, 9), "svm", SPARSE_HINGE, "svm"),
     Job("sparse", "svm, LIBSVM text, 100,000 x 50,000", datasets.sparse, (100_000, 50_000, 50), "svm",
         SPARSE_HINGE, "svm"),
+    Job("gradient-tall", "regress, 1,000,000 x 20", regression, (1_000_000, 20), "regress", GRADIENT),
+    Job("gradient-wide", "regress, 5,000 x 3,000", regression, (5_000, 3_000), "regress", GRADIENT),
+    Job("gradient-levels", "regress, 300,000 x 5, 5,000 levels", regression, (300_000, 5, 5_000),
+        "regress --categorical group", GRADIENT),
 ]
 # fmt: on

@@ -55,6 +55,8 @@ def commands(job, path, work, python):
     for title, peer in job.peers.items():
         if peer == R:
             lines[title] = ["Rscript", HERE / "peers" / R, path]
+        elif peer.startswith("--"):
+            lines[title] = [*lines["normfit"], *peer.split()]
         elif peer == LIBLINEAR:
             lines[title] = [LIBLINEAR, "-q", "-s", "3", "-B", "1", "-c", str(job.penalty), path, "/dev/stdout"]
         else:
