@@ -172,8 +172,8 @@ class Dataset:
     def load(self) -> list[Rows]:
         """Every row, in memory."""
         parts, cells = [], 0
-        for rows in self.map(lambda rows: replace(rows, block=rows.block.detached()), "Reading"):
-            parts.append(rows)
+        for rows in self.map(lambda rows: rows, "Reading"):
+            parts.append(replace(rows, block=rows.block.detached()))
             cells += len(rows.block) * len(self.encoding.terms) + (
                 0 if rows.block.sparse is None else rows.block.sparse.nnz
             )
@@ -184,7 +184,7 @@ class Dataset:
     def stack(self, parts: list[Rows]) -> Matrix:
         """The design of these rows. The list is emptied as it goes, to keep memory low."""
         blocks = (parts.pop(0).block for _ in range(len(parts)))
-        return Matrix.stack(list(ordered_map(self.encoding.design, blocks)))
+        return Matrix.stack(ordered_map(self.encoding.design, blocks), self.survey.used)
 
     @property
     def row_counts(self) -> dict[str, int]:

@@ -1,6 +1,6 @@
 """A matrix whose columns are each stored dense or sparse, so that memory follows the non-zeros."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -9,7 +9,6 @@ import numpy as np
 
 from normfit.limits import require_memory
 from normfit.numerics.arrays import Bools, Floats, Ints
-from normfit.parallel import ordered_map
 
 Sparse = Any  # scipy.sparse.csr_array, which is imported only for data that needs it
 SLAB_CELLS = 1 << 18  # temporaries of this size stay in the cache
@@ -51,21 +50,20 @@ class Matrix:
         return cls(dense, np.arange(dense.shape[1]), None, np.arange(0))
 
     @classmethod
-    def stack(cls, parts: Sequence["Matrix"]) -> "Matrix":
-        first = parts[0]
-        ends = np.cumsum([len(part) for part in parts])
-        dense = np.empty((ends[-1], first.dense.shape[1]))
-
-        def fill(place: int) -> None:
-            dense[ends[place] - len(parts[place]) : ends[place]] = parts[place].dense
-
-        list(ordered_map(fill, range(len(parts))))
-        if first.sparse is None:
-            return replace(first, dense=dense)
+    def stack(cls, parts: Iterable["Matrix"], rows: int) -> "Matrix":
+        """Each part is copied as it comes, so that no two need be held."""
+        whole, start, pieces = None, 0, list[Sparse]()
+        for part in parts:
+            whole = whole or replace(part, dense=np.empty((rows, part.dense.shape[1])))
+            whole.dense[start : start + len(part)] = part.dense
+            start += len(part)
+            pieces.append(part.sparse)
+        assert whole
+        if whole.sparse is None:
+            return whole
         from scipy.sparse import vstack
 
-        pieces: list[Sparse] = [part.sparse for part in parts]
-        return replace(first, dense=dense, sparse=vstack(pieces, format="csr"))
+        return replace(whole, sparse=vstack(pieces, format="csr"))
 
     def __len__(self) -> int:
         return len(self.dense)

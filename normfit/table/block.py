@@ -76,5 +76,5 @@ class Block:
         )
 
     def detached(self) -> "Block":
-        """Without its hold on the file's text, for keeping."""
-        return replace(self, locator=str)
+        """For keeping: without the file's text, and in the calling thread's memory, which it can later reuse."""
+        return replace(self, numbers=self.numbers.copy(), locator=str)
