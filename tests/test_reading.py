@@ -322,6 +322,11 @@ def test_a_long_column_of_dressed_numbers_keeps_each_value(style, marks, write):
     assert identity.predict(write("\n".join(["x\ty", *lines])))["prediction"].tolist() == signed
 
 
+@pytest.mark.parametrize("content", ["1850,2000\n1500,1200\n3000,2900\n", "x,y\n1.250,1\n2.500,3\n100,4\n"])
+def test_everyday_numbers_are_not_ambiguous(content, write):
+    assert fit_regression(write(content)).rows["used"] == 3
+
+
 def test_a_name_that_is_also_a_statistic_is_data(write):
     assert fit_regression(write("who,x,y\nAnn,1,1\nBob,2,3\nMax,3,2\n"), features="x").rows["used"] == 3
 

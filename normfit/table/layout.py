@@ -164,8 +164,8 @@ def _counts_columns(row: Record, sample: _Sample) -> bool:
     numbers, rows_below = [int(cell) for cell in cells], [other for other in sample.rows if other.line > row.line]
     is_run = all(right == left + 1 for left, right in pairwise(numbers))
     if all(_YEAR.fullmatch(cell) for cell in cells):
-        years_below = any(_YEAR.fullmatch(cell.strip()) for other in rows_below[:20] for cell in other.cells)
-        return (is_run and len(cells) > 2) or (len(set(cells)) == len(cells) and not years_below)
+        alike_below = any(re.fullmatch(r"[12]\d{3}", cell.strip()) for other in rows_below[:20] for cell in other.cells)
+        return (is_run and len(cells) > 2) or (numbers == sorted(set(numbers)) and not alike_below)
     if not is_run or len(cells) < len(row.filled) or numbers[0] not in (0, 1):
         return False
     # 1,2 is an everyday first row, unless it has a blank for row names or the rows below are not whole numbers.
