@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -115,8 +114,10 @@ def fit_svm(
 
     plan = Plan(Table(data, read), Choices(True, target, features, ignore, categorical))
     name = plan.encoding.target.column
-    check = partial(check_labels, name, plan.encoding.columns[name].role == "numbered label", positive is not None)
-    dataset = Dataset(plan, progress, lambda _, survey: check(survey.levels[name]))
+    are_numbers, many_allowed = plan.encoding.columns[name].role == "numbered label", positive is not None
+    dataset = Dataset(
+        plan, progress, lambda _, survey: check_labels(name, are_numbers, many_allowed, survey.levels[name])
+    )
     parts, encoding = dataset.load(), dataset.encoding
     classes = Classes.of(dataset.survey.levels[name], name, positive)
     require_usage(metric != "auc" or len(classes.names) == 2, "--metric auc needs two classes. Add --positive.")

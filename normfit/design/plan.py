@@ -136,9 +136,13 @@ class Plan:
         census = self.table.census(name)
         return census.kind == "number" and not census.unit
 
+    def _is_category(self, name: str) -> bool:
+        census = self.table.census(name)
+        return census.kind == "text" or name in self._categorical or census.is_categorical
+
     def _require_numbers(self, name: str, purpose: str, fix: str = "") -> None:
         census = self.table.census(name)
-        if census.kind in ("text", "date") or name in self._categorical or census.is_categorical:
+        if self._is_category(name) or census.kind == "date":
             example = next((f", such as {quoted(cell)}" for cell in census.cells if cell not in census.numerals), "")
             holds = {"text": "text" + example, "date": "dates"}.get(census.kind, "categories")
             raise InputError(f"{purpose} needs numbers, but column '{name}' holds {holds}.{fix}")
@@ -195,7 +199,7 @@ class Plan:
             name, census = factor.column, self.table.census(factor.column)
             if factor.kind == "sparse":
                 factors.append(factor)
-            elif census.kind == "text" or name in self._categorical or census.is_categorical:
+            elif self._is_category(name):
                 if factor != Factor(name):
                     self._require_numbers(name, factor.name)
                 self._columns[name] = Column("numbered level" if self._is_numbered(name) else "level")

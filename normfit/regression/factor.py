@@ -6,6 +6,7 @@ The same code runs in doubles and in twofold precision.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,6 +22,13 @@ class Factors:
     pivots: Number  # the squared length of each of T's columns
     kept: Bools
     noise: Floats  # the length that rounding alone could give each of T's columns
+
+    @cached_property
+    def root(self) -> Floats:
+        """R, with R R' the inverse of G over the kept columns before the last."""
+        columns = np.flatnonzero(self.kept[:-1])
+        root: Floats = rounded(self.combinations)[:-1, columns] / np.sqrt(rounded(self.pivots)[columns])
+        return root
 
 
 def factorise(gram: Number, noise: Floats, most_kept: int) -> Factors:

@@ -31,6 +31,7 @@ class Solution:
     is_penalised: bool
     constant: Bools  # for each column and then the target
     squares: Floats  # the diagonal that was factored, with any penalty
+    correction: Floats | None = None  # to the weights that the factors give
 
     @property
     def kept(self) -> Bools:
@@ -47,14 +48,13 @@ class Solution:
     @property
     def weights(self) -> Number:
         """Of the centred columns, for the centred target."""
-        return -self.factors.combinations[:-1, -1]
+        weights = -self.factors.combinations[:-1, -1]
+        return weights if self.correction is None else weights + self.correction
 
-    @cached_property
+    @property
     def root(self) -> Floats:
         """R, with R R' the inverse of X'X over the kept columns. The columns of X R are orthonormal."""
-        columns = np.flatnonzero(self.kept)
-        root: Floats = rounded(self.factors.combinations)[:-1, columns] / np.sqrt(rounded(self.factors.pivots)[columns])
-        return root
+        return self.factors.root
 
     @property
     def effects(self) -> Floats:
@@ -78,7 +78,7 @@ class Solution:
             return 0.0, float(rounded(total))
         return max(float(rounded(residual)), 0.0), max(float(rounded(total - residual)), 0.0)
 
-    @property
+    @cached_property
     def _amplification(self) -> float:
         return float((np.einsum("ij,ij->i", self.root, self.root) * self.squares[:-1]).max())
 
@@ -89,9 +89,7 @@ class Solution:
 
     def corrected(self, products: Floats) -> "Solution":
         """Given X'r for the residuals r of these weights."""
-        combinations = self.factors.combinations.copy()
-        combinations[:-1, -1] -= self.root @ (products @ self.root)
-        return replace(self, factors=replace(self.factors, combinations=combinations))
+        return replace(self, correction=self.root @ (products @ self.root))
 
     @property
     def is_in_doubt(self) -> bool:

@@ -20,6 +20,11 @@ class Arrays:
     sparse: Sparse | None = None  # features as LIBSVM text has them, from index 1; `frame` is then the target
 
 
+def is_numbered(frame: pd.DataFrame) -> bool:
+    """Whether its columns are 0, 1, 2..., as pandas labels them when given no names."""
+    return frame.columns.equals(pd.RangeIndex(frame.shape[1]))
+
+
 def _numbered_from_one(matrix: Any) -> Sparse:
     rows = csr(matrix, dtype=np.float64, copy=True)
     rows.sum_duplicates()
@@ -33,8 +38,8 @@ def _joined(features: Any, target: Any) -> Arrays:
         sparse = _numbered_from_one(features)
         labels = np.full(sparse.shape[0], np.nan) if target is None else np.asarray(target).reshape(sparse.shape[0])
         return Arrays(pd.DataFrame(labels), False, sparse)
-    frame, has_names = pd.DataFrame(features), isinstance(features, pd.DataFrame | dict)
-    has_names |= not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
+    frame = pd.DataFrame(features)
+    has_names = isinstance(features, pd.DataFrame | dict) or not is_numbered(frame)
     if target is None:
         return Arrays(frame, has_names)
     both_indexed = all(isinstance(part, pd.DataFrame | pd.Series) for part in (features, target))

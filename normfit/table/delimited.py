@@ -61,9 +61,12 @@ class DelimitedReader:
         cells = islice((cell for row in layout.sample for cell in row.cells), _SAMPLE_CELLS)
         marks = Counter(found.proves for found in map(numeral, cells) if found and found.proves)
         self.decimal = options.decimal_mark or ("," if marks[","] > marks["."] else ".")
-        may_be_grouped = separator == ";" or expected.decimal_commas
-        may_be_grouped = may_be_grouped or (not marks and separator != "," and _has_point_for_thousands(layout.sample))
-        self.decimal_in_doubt = not options.decimal_mark and (len(marks) > 1 or (not marks and may_be_grouped))
+        may_be_grouped = not marks and (
+            separator == ";"
+            or expected.decimal_commas
+            or (separator != "," and _has_point_for_thousands(layout.sample))
+        )
+        self.decimal_in_doubt = not options.decimal_mark and (len(marks) > 1 or may_be_grouped)
         self.notes = [f"separated by {NAMES.get(separator, quoted(separator))}"] * (separator != ",") + layout.notes
         if not text.encoding.startswith("utf-8"):
             self.notes.append(f"in {text.encoding}")

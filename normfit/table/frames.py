@@ -8,7 +8,7 @@ import pandas as pd
 from normfit import limits
 from normfit.errors import InputError
 from normfit.numerics.matrix import Sparse
-from normfit.table.arrays import Arrays
+from normfit.table.arrays import Arrays, is_numbered
 from normfit.table.cells import trimmed
 from normfit.table.layout import Expected
 from normfit.table.reader import Cells, Columns, Piece, Request
@@ -19,6 +19,16 @@ _PIECE_CELLS = 1 << 19
 
 def _piece_rows(width: int) -> int:
     return max(_PIECE_CELLS // max(width, 1), 1000)
+
+
+def _durations_in_days(frame: pd.DataFrame) -> pd.DataFrame:
+    if not any(dtype.kind == "m" for dtype in frame.dtypes):
+        return frame
+    columns = [
+        column.dt.total_seconds() / 86_400 if column.dtype.kind == "m" else column for _, column in frame.items()
+    ]
+    converted: pd.DataFrame = pd.concat(columns, axis=1)
+    return converted
 
 
 class FrameReader:
@@ -47,7 +57,9 @@ class FrameReader:
 
     def _parse(self, frame: pd.DataFrame, start: int, request: Request) -> Cells:
         sparse = None if self._sparse is None else self._sparse[start : start + len(frame)]
-        return Cells(Columns.of(frame), lambda row: f"{self.label}, row {start + row + 1}", sparse=sparse)
+        return Cells(
+            Columns.of(_durations_in_days(frame)), lambda row: f"{self.label}, row {start + row + 1}", sparse=sparse
+        )
 
 
 def arrays_reader(arrays: Arrays, expected: Expected) -> FrameReader:
@@ -55,7 +67,7 @@ def arrays_reader(arrays: Arrays, expected: Expected) -> FrameReader:
     step = _piece_rows(frame.shape[1] if sparse is None else sparse.nnz // max(len(frame), 1))
     names = [str(name) for name in frame.columns]
     # Columns that pandas numbered can stand for a model's by position.
-    by_position = frame.columns.equals(pd.RangeIndex(len(names))) and not expected.names <= set(names)
+    by_position = is_numbered(frame) and not expected.names <= set(names)
 
     def frames() -> Iterator[pd.DataFrame]:
         return (frame.iloc[start : start + step] for start in range(0, len(frame), step))

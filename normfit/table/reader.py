@@ -36,12 +36,6 @@ class Columns:
     @classmethod
     def of(cls, frame: pd.DataFrame, first_row: int = 0) -> "Columns":
         dtypes = frame.dtypes.tolist()
-        if any(dtype.kind == "m" for dtype in dtypes):  # durations count in days, as dates do
-            days = [
-                column.dt.total_seconds() / 86_400 if column.dtype.kind == "m" else column
-                for _, column in frame.items()
-            ]
-            return cls.of(pd.concat(days, axis=1), first_row)
         typed = np.array([holds_numbers(dtype) for dtype in dtypes], bool)
         others = {at: frame.iloc[first_row:, at] for at, dtype in enumerate(dtypes) if dtype != _DOUBLE}
         if not others:
