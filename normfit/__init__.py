@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from normfit.errors import InputError, NormfitError, Notice, UsageError
-from normfit.settings import ReadOptions
+from normfit.options import ReadOptions
 
 if TYPE_CHECKING:
-    from normfit.api.classify import fit_svm
-    from normfit.api.regress import fit_regression
+    from normfit.fit.regression import fit_regression
+    from normfit.fit.svm import fit_svm
     from normfit.model.saved import load_model
 
 __version__ = "0.1.0"
@@ -24,7 +24,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that `normfit --help` does not wait for pandas.
-_HOMES = {"fit_regression": "api.regress", "fit_svm": "api.classify", "load_model": "model.saved"}
+_HOMES = {"fit_regression": "fit.regression", "fit_svm": "fit.svm", "load_model": "model.saved"}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,8 +10,8 @@ from normfit.cli import options as shared
 from normfit.cli.options import OUTPUT, option
 from normfit.cli.reading import reading_command
 from normfit.cli.running import print_warnings, printer, refuse_warnings, watched
+from normfit.options import Progress, ReadOptions
 from normfit.output import atomic_file, check_destination
-from normfit.settings import Progress, ReadOptions
 
 EXAMPLES = """Examples:
 
@@ -44,7 +44,7 @@ def predict(
     output = None if output == "-" else output
     if output is not None:
         check_destination(output, [model, *files])
-    from normfit.model.predict import Prediction
+    from normfit.fit.predict import Prediction
     from normfit.model.saved import load_model
     from normfit.report.predictions import csv_chunks, json_chunks
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from normfit.cli.options import option
 from normfit.cli.running import clean_exits
-from normfit.settings import ReadOptions
+from normfit.options import ReadOptions
 
 
 def _reading(kind: Any, flag: str, metavar: str, help: str) -> Any:

@@ -6,7 +6,7 @@ from normfit.cli import options as shared
 from normfit.cli.options import CHECKING, COLUMNS, MODEL, option
 from normfit.cli.reading import reading_command
 from normfit.cli.running import check_outputs, deliver, watched
-from normfit.settings import ReadOptions, as_numbers
+from normfit.options import ReadOptions, as_numbers
 
 if TYPE_CHECKING:
     from normfit.report.text import Printer
@@ -69,7 +69,7 @@ def regress(
 ) -> None:
     """Fit least squares by the normal equation, and warn if the matrix is singular."""
     check_outputs(files, save, plot)
-    from normfit.api.regress import fit_regression
+    from normfit.fit.regression import fit_regression
 
     result = watched(
         lambda progress: fit_regression(

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import typer
 
 from normfit.errors import InputError, NormfitError, UsageError
+from normfit.options import Progress
 from normfit.output import check_destination, check_picture
-from normfit.settings import Progress
 
 if TYPE_CHECKING:
-    from normfit.api.result import Result
+    from normfit.fit.results import Result
     from normfit.report.text import Printer
 
 Outcome = TypeVar("Outcome")

@@ -7,7 +7,7 @@ from normfit.cli.options import CHECKING, MODEL, OUTPUT, option
 from normfit.cli.reading import reading_command
 from normfit.cli.running import check_outputs, deliver, watched
 from normfit.errors import require_usage
-from normfit.settings import ReadOptions, as_numbers
+from normfit.options import ReadOptions, as_numbers
 
 if TYPE_CHECKING:
     from normfit.report.text import Printer
@@ -85,7 +85,7 @@ def svm(
         show in (None, "all") or (str(show).isdecimal() and len(str(show)) < 18), "--show takes a count, or all."
     )
     check_outputs(files, save, plot)
-    from normfit.api.classify import fit_svm
+    from normfit.fit.svm import fit_svm
 
     result = watched(
         lambda progress: fit_svm(

@@ -14,8 +14,8 @@ from normfit.design.survey import Survey
 from normfit.errors import InputError, Notice, counted, listing
 from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix
+from normfit.options import Progress
 from normfit.parallel import Outcome, ordered_map
-from normfit.settings import Progress
 from normfit.table.block import Block
 from normfit.table.cells import sorted_levels
 

@@ -12,8 +12,8 @@ import numpy as np
 from normfit.design.terms import ALL_SPARSE_FEATURES, INTERCEPT, Factor, Term
 from normfit.errors import InputError
 from normfit.numerics.arrays import Floats, Ints
+from normfit.numerics.double_double import DoubleDouble, DoubleDoubleMatrix, Number, double_double, rounded
 from normfit.numerics.matrix import Matrix, Sparse, csr
-from normfit.numerics.twofold import Number, Twofold, TwofoldMatrix, rounded, twofold
 from normfit.table.block import Block, Role, Use
 
 INTERCEPT_NAME = "(intercept)"
@@ -131,15 +131,15 @@ class Encoding:
     def values(self, block: Block, factor: Factor, *, exact: bool = False) -> Number:
         column = block.column(factor.column)
         base = np.log(column) if factor.kind == "log" else column
-        centred = (twofold(base) if exact else base) - self.centres.get(factor.variable, 0.0)
+        centred = (double_double(base) if exact else base) - self.centres.get(factor.variable, 0.0)
         return math.prod([centred] * (factor.power - 1), start=centred)
 
     def design(self, block: Block) -> Matrix:
         """The block's rows must have no gaps and no unknown levels."""
         return self._assemble(block, exact=False)[0]
 
-    def exact_design(self, block: Block, row_weights: Floats | None = None) -> TwofoldMatrix:
-        return TwofoldMatrix(*self._assemble(block, exact=True, row_weights=row_weights))
+    def exact_design(self, block: Block, row_weights: Floats | None = None) -> DoubleDoubleMatrix:
+        return DoubleDoubleMatrix(*self._assemble(block, exact=True, row_weights=row_weights))
 
     def _assemble(self, block: Block, *, exact: bool, row_weights: Floats | None = None) -> list[Matrix]:
         size = len(block)
@@ -157,7 +157,7 @@ class Encoding:
                 dense[:, at] = _layers(value, exact)
                 at += 1
                 continue
-            rows, columns, cells = self._entries(block, place, twofold(value) if exact else value)
+            rows, columns, cells = self._entries(block, place, double_double(value) if exact else value)
             if stored_sparse[place]:
                 bounds = np.append(0, np.cumsum(np.bincount(rows, minlength=size))).astype(np.int32)
                 for parts, layer in zip(sparse, _layers(cells, exact), strict=True):
@@ -165,9 +165,9 @@ class Encoding:
             else:
                 dense[:, at + columns, rows] = _layers(cells, exact)
                 at += width
-        dense_at, sparse_at = np.flatnonzero(~is_sparse), np.flatnonzero(is_sparse)
+        dense_columns, sparse_columns = np.flatnonzero(~is_sparse), np.flatnonzero(is_sparse)
         return [
-            Matrix(layer.T, dense_at, _side_by_side(parts), sparse_at)
+            Matrix(layer.T, dense_columns, _side_by_side(parts), sparse_columns)
             for layer, parts in zip(dense, sparse, strict=True)
         ]
 
@@ -197,7 +197,7 @@ class Encoding:
 def _layers(value: Number, exact: bool) -> Any:
     if not exact:
         return value[None]
-    both: Twofold = twofold(value)
+    both: DoubleDouble = double_double(value)
     return rounded(both), both.low
 
 

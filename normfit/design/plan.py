@@ -16,7 +16,7 @@ from normfit.design.terms import (
     unknown_term,
 )
 from normfit.errors import InputError, Notice, listing, quoted
-from normfit.settings import Names, as_list
+from normfit.options import Names, as_list
 from normfit.table.arrays import TARGET_WITHOUT_HEADER
 from normfit.table.block import Use
 from normfit.table.cells import plain_level, trimmed

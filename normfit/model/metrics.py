@@ -15,7 +15,7 @@ _MOST_SCORES, _POOLED_SCORES = 1 << 21, 1 << 18  # past the first, neighbouring 
 
 
 @dataclass
-class ErrorTally:
+class ErrorSums:
     count: int = 0
     squares: float = 0.0
     sizes: float = 0.0
@@ -46,7 +46,7 @@ class ErrorTally:
 
 
 @dataclass
-class ClassTally:
+class ClassCounts:
     classes: Sequence[str]
     confusion: Ints = field(init=False)
     _ranked: list[Floats] = field(default_factory=list)  # rows of scores, negatives and positives

@@ -8,16 +8,16 @@ import numpy as np
 
 from normfit.design.encoding import Encoding
 from normfit.numerics.arrays import Floats
-from normfit.numerics.matrix import slabs
-from normfit.numerics.twofold import Number, Twofold, rounded
+from normfit.numerics.double_double import DoubleDouble, Number, rounded
+from normfit.numerics.matrix import row_batches
+from normfit.options import Names, ReadOptions
 from normfit.output import FilePath, atomic_file, check_destination
-from normfit.settings import Names, ReadOptions
 from normfit.table.block import Block
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from normfit.svm.classifier import Classifier
+    from normfit.svm.multiclass import Classifier
     from normfit.table.table import Data
 
 
@@ -31,7 +31,7 @@ class Model:
         self, data: "Data", *, keep: Names | None = None, interval: bool = False, read: ReadOptions | None = None
     ) -> "pd.DataFrame":
         """A row for each row of `data`, as `normfit predict` writes them; `attrs` holds the metrics and warnings."""
-        from normfit.model.predict import Prediction
+        from normfit.fit.predict import Prediction
 
         return Prediction(self, data, keep=keep, interval=interval, read=read).to_frame()
 
@@ -53,7 +53,7 @@ class Uncertainty:
 
 @dataclass(frozen=True)
 class RegressionModel(Model):
-    weights: Number  # of the centred design; twofold where its terms cancel
+    coefficients: Number  # of the centred design; double-double where its terms cancel
     uncertainty: Uncertainty | None = None
     weights_column: str | None = None
 
@@ -62,16 +62,16 @@ class RegressionModel(Model):
         return self.encoding.centres.get(self.encoding.target.variable, 0.0)
 
     def centred_fit(self, block: Block) -> Number:
-        if isinstance(self.weights, Twofold):
-            return self.encoding.exact_design(block) @ self.weights
-        return self.encoding.design(block) @ self.weights
+        if isinstance(self.coefficients, DoubleDouble):
+            return self.encoding.exact_design(block) @ self.coefficients
+        return self.encoding.design(block) @ self.coefficients
 
     def fitted(self, block: Block) -> Floats:
         """On the scale of the fit, which is the log's for a log target."""
         return rounded(self.centred_fit(block) + self.target_centre)
 
     def residuals(self, block: Block) -> Floats:
-        exact = isinstance(self.weights, Twofold)
+        exact = isinstance(self.coefficients, DoubleDouble)
         return rounded(self.encoding.values(block, self.encoding.target, exact=exact) - self.centred_fit(block))
 
     def in_file_units(self, fitted: Floats) -> Floats:
@@ -83,7 +83,7 @@ class RegressionModel(Model):
         assert self.uncertainty
         design, root = self.encoding.design(block), self.uncertainty.covariance_root
         variances = np.zeros(len(block)) + self.uncertainty.residual_sd**2 / precisions
-        for rows in slabs(len(block), root.shape[1]):
+        for rows in row_batches(len(block), root.shape[1]):
             variances[rows] += np.square(design.take(rows) @ root).sum(axis=1)
         widths: Floats = self.uncertainty.t_quantile * np.sqrt(variances)
         return widths

@@ -13,11 +13,11 @@ from normfit.design.terms import ALL_SPARSE_FEATURES, Factor
 from normfit.errors import InputError
 from normfit.model.models import Model, RegressionModel, SvmModel, Uncertainty
 from normfit.numerics.arrays import Floats
+from normfit.numerics.double_double import DoubleDouble, rounded
 from normfit.numerics.matrix import Matrix, csr
-from normfit.numerics.twofold import Twofold, rounded
 from normfit.output import FilePath
-from normfit.svm.classifier import Classifier
 from normfit.svm.kernels import Kernel
+from normfit.svm.multiclass import Classifier
 from normfit.svm.scaling import Scaling
 from normfit.table.block import Role
 from normfit.table.source import Source
@@ -58,8 +58,8 @@ def dump_model(model: Model) -> bytes:
 
 def _dump_regression(model: RegressionModel) -> Document:
     return {
-        "weights": rounded(model.weights),
-        "weights_low": model.weights.low if isinstance(model.weights, Twofold) else None,
+        "weights": rounded(model.coefficients),
+        "weights_low": model.coefficients.low if isinstance(model.coefficients, DoubleDouble) else None,
         "weights_column": model.weights_column,
         "uncertainty": model.uncertainty and asdict(model.uncertainty),
     }
@@ -87,7 +87,7 @@ def _dump_svm(model: SvmModel) -> Document:
         "vectors": None
         if vectors is None
         else {
-            "dense_columns": vectors.dense_at,
+            "dense_columns": vectors.dense_columns,
             "dense": vectors.dense,
             "sparse": None
             if sparse is None
@@ -185,18 +185,20 @@ def _load_regression(saved: Document, encoding: Encoding, missing: tuple[str, ..
     if spread is not None:
         numbers = (_number(spread[name]) for name in ("residual_sd", "t_quantile", "confidence"))
         uncertainty = Uncertainty(_array(spread["covariance_root"], encoding.width, -1), *numbers)
-    weights = high if low is None else Twofold(high, _array(low, encoding.width))
+    weights = high if low is None else DoubleDouble(high, _array(low, encoding.width))
     return RegressionModel(encoding, missing, weights, uncertainty, saved["weights_column"])
 
 
 def _load_vectors(saved: Document, width: int) -> Matrix:
-    dense_at, count, sparse = np.array(_places(saved["dense_columns"], width), np.intp), len(saved["dense"]), None
-    sparse_at = np.setdiff1d(np.arange(width), dense_at)
-    if len(sparse_at):
+    dense_columns, count, sparse = np.array(_places(saved["dense_columns"], width), np.intp), len(saved["dense"]), None
+    sparse_columns = np.setdiff1d(np.arange(width), dense_columns)
+    if len(sparse_columns):
         parts = saved["sparse"]
-        sparse = csr((_array(parts["values"], -1), parts["places"], parts["bounds"]), shape=(count, len(sparse_at)))
+        sparse = csr(
+            (_array(parts["values"], -1), parts["places"], parts["bounds"]), shape=(count, len(sparse_columns))
+        )
         sparse.check_format()
-    return Matrix(_array(saved["dense"], count, width - len(sparse_at)), dense_at, sparse, sparse_at)
+    return Matrix(_array(saved["dense"], count, width - len(sparse_columns)), dense_columns, sparse, sparse_columns)
 
 
 def _load_svm(saved: Document, encoding: Encoding, missing: tuple[str, ...]) -> Model:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from normfit.numerics.arrays import Bools, Floats
-from normfit.numerics.twofold import Number, Twofold, like, twofold
+from normfit.numerics.double_double import DoubleDouble, Number, double_double, in_precision_of
 
 # Spreadsheets and R write 15 digits, which leaves a relative error of up to this size in a cell.
 DECIMAL_ROUNDING = 4e-15
@@ -31,7 +31,7 @@ class Basis:
 
     def uncentre(self, coefficients: Number) -> Floats:
         """In exact fractions, since the terms can cancel to any degree."""
-        both = twofold(coefficients)
+        both = double_double(coefficients)
         plain = both.high.copy()
         if not self.links:
             return plain
@@ -57,17 +57,17 @@ class Basis:
 
     def penalised(self, gram: Number, penalties: Floats) -> Number:
         """`gram` plus the matrix that gives, from centred weights, each penalty times the file's weight squared."""
-        extra = like(gram, np.diag(penalties))
+        extra = in_precision_of(gram, np.diag(penalties))
         parts: dict[int, dict[int, Fraction]] = {}
         for link in self.links:
             if penalties[link.lower]:
                 parts.setdefault(link.lower, {link.lower: Fraction(1)})[link.upper] = link.share
         for column, shares in parts.items():
             high = np.array([float(share) for share in shares.values()])
-            row = Twofold(high, np.array([float(share - Fraction(float(share))) for share in shares.values()]))
+            row = DoubleDouble(high, np.array([float(share - Fraction(float(share))) for share in shares.values()]))
             square = row[:, None] * row[None, :] * penalties[column]
             square[0, 0] = 0  # already on the diagonal
-            extra[np.ix_(list(shares), list(shares))] += square if isinstance(gram, Twofold) else square.high
+            extra[np.ix_(list(shares), list(shares))] += square if isinstance(gram, DoubleDouble) else square.high
         return gram + extra
 
     def plain_squares(self, gram: Floats) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from normfit.errors import Notice, counted, listing
-from normfit.numerics.twofold import rounded
+from normfit.numerics.double_double import rounded
 from normfit.regression.solve import Solution, spread
 
 NEAR_SINGULAR_VIF = 1000

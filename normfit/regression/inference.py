@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from normfit.numerics.arrays import Floats
-from normfit.numerics.twofold import rounded
+from normfit.numerics.double_double import rounded
 from normfit.regression.distributions import f_tail, t_quantile, t_two_tails
 from normfit.regression.sandwich import Meat
 from normfit.regression.solve import Solution, spread

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from normfit.numerics.twofold import Number, like
+from normfit.numerics.double_double import Number, in_precision_of
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Moments:
         own = {key: place for place, key in enumerate(self.keys)}
         places = [place for place, key in enumerate(keys) if key in own]
         taken = [own[keys[place]] for place in places]
-        gram = like(self.gram, np.zeros((len(keys), len(keys))))
+        gram = in_precision_of(self.gram, np.zeros((len(keys), len(keys))))
         gram[np.ix_(places, places)] = self.gram[np.ix_(taken, taken)]
         return Moments(keys, gram, self.rows, self.total_weight, self.log_weights)
 

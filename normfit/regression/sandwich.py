@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from normfit.numerics.arrays import Floats, Ints
-from normfit.numerics.matrix import Matrix, slabs
+from normfit.numerics.matrix import Matrix, row_batches
 
 _FULL_LEVERAGE = 1 - 1e-9  # such a row is fitted exactly whatever its error, so its residual says nothing
 
@@ -28,7 +28,7 @@ class Meat:
 def hc3_meat(design: Matrix, residuals: Floats, root: Floats) -> Meat:
     """The design and the residuals already carry the roots of the row weights."""
     meat = Meat(np.zeros((root.shape[1], root.shape[1])))
-    for rows in slabs(len(design), root.shape[1]):
+    for rows in row_batches(len(design), root.shape[1]):
         whitened = design.take(rows) @ root
         leverage = np.einsum("ij,ij->i", whitened, whitened)
         full = leverage > _FULL_LEVERAGE

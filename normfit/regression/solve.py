@@ -6,20 +6,20 @@ from functools import cached_property
 import numpy as np
 
 from normfit.numerics.arrays import Bools, Floats
-from normfit.numerics.twofold import Number, Twofold, rounded
+from normfit.numerics.double_double import DoubleDouble, Number, rounded
 from normfit.regression.basis import Basis
-from normfit.regression.factor import Factors, factorise
+from normfit.regression.cholesky import Factors, factorise
 from normfit.regression.moments import Moments
 
 # Doubles lose about this factor in the weights; up to here, 13 digits remain.
 _MOST_AMPLIFICATION = 1e3
 # Up to here the standard errors keep 10 digits, and one correction from the residuals restores the weights.
 _MOST_CORRECTABLE = 3e5
-_FEW_COLUMNS = 40  # for so few, twofold precision costs little more than that correction
+_FEW_COLUMNS = 40  # for so few, double-double precision costs little more than that correction
 # The RSS is a difference of sums this much larger; up to here, the standard errors keep 10 digits.
 _MOST_CANCELLATION = 1e5
 _DOUBLE_NOISE = 1e-7  # moments in doubles resolve a column's length to about the root of their rounding
-_TWOFOLD_NOISE = 1e-13  # what is left of a column must be this large for its square to keep six digits
+_DOUBLE_DOUBLE_NOISE = 1e-13  # what is left of a column must be this large for its square to keep six digits
 _PERFECT_SHARE = 1e-6  # of the target's variation; a larger RSS is real, however much the terms cancel
 
 
@@ -46,7 +46,7 @@ class Solution:
         return not self.factors.kept[-1] and (not self.is_penalised or bool(self.constant[-1]))
 
     @property
-    def weights(self) -> Number:
+    def coefficients(self) -> Number:
         """Of the centred columns, for the centred target."""
         weights = -self.factors.combinations[:-1, -1]
         return weights if self.correction is None else weights + self.correction
@@ -85,7 +85,7 @@ class Solution:
     @property
     def needs_correction(self) -> bool:
         """As with a category of many levels, whose baseline is a small difference of large sums."""
-        return not isinstance(self.moments.gram, Twofold) and self._amplification > _MOST_AMPLIFICATION
+        return not isinstance(self.moments.gram, DoubleDouble) and self._amplification > _MOST_AMPLIFICATION
 
     def corrected(self, products: Floats) -> "Solution":
         """Given X'r for the residuals r of these weights."""
@@ -93,8 +93,8 @@ class Solution:
 
     @property
     def is_in_doubt(self) -> bool:
-        """Whether the digits, the rank or the RSS need moments in twofold precision."""
-        if isinstance(self.moments.gram, Twofold):
+        """Whether the digits, the rank or the RSS need moments in double-double precision."""
+        if isinstance(self.moments.gram, DoubleDouble):
             return False
         squares = self.squares
         if (~self.kept & (squares[:-1] > 0)).any():
@@ -114,7 +114,7 @@ def solve(moments: Moments, basis: Basis, ridge: float = 0.0, standardize: bool 
     gram, diagonal = moments.gram, np.arange(len(moments.gram))
     squares = gram[diagonal, diagonal]
     norms = np.sqrt(rounded(squares))
-    is_exact, noise = isinstance(gram, Twofold), basis.noise(norms, moments.total_weight)
+    is_exact, noise = isinstance(gram, DoubleDouble), basis.noise(norms, moments.total_weight)
     variation = rounded(squares - gram[0] * gram[0] / gram[0, 0] if basis.has_intercept else squares)
     constant = variation <= (noise + (0 if is_exact else _DOUBLE_NOISE * norms)) ** 2
     if ridge:
@@ -122,7 +122,7 @@ def solve(moments: Moments, basis: Basis, ridge: float = 0.0, standardize: bool 
         penalties[[0, -1] if basis.has_intercept else -1] = 0
         gram = basis.penalised(gram, penalties)
     factored = np.diag(rounded(gram)).copy()
-    blur = (_TWOFOLD_NOISE if is_exact else _DOUBLE_NOISE) * np.sqrt(factored)
+    blur = (_DOUBLE_DOUBLE_NOISE if is_exact else _DOUBLE_NOISE) * np.sqrt(factored)
     factors = factorise(gram, noise + blur, len(gram) if ridge else moments.rows)
     if is_exact and not constant[-1] and (ridge or factors.kept[:-1].sum() < moments.rows):
         # The target needs no weight of its own, so only the rounding of the cells can make a fit perfect.

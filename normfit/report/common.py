@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from normfit.api.result import Result
 from normfit.errors import counted
+from normfit.fit.results import Result
 from normfit.model.metrics import Metrics
 from normfit.report.text import Column, Printer, number, percent
 

@@ -4,9 +4,9 @@ import logging
 import warnings
 from typing import Any
 
-from normfit.api.classify import SvmResult
-from normfit.api.regress import RegressionResult
-from normfit.api.result import Result
+from normfit.fit.regression import RegressionResult
+from normfit.fit.results import Result
+from normfit.fit.svm import SvmResult
 from normfit.output import FilePath, atomic_file, check_picture
 
 # For names that DejaVu Sans cannot draw, whichever of these is installed.

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from normfit.api.regress import RegressionResult
-from normfit.api.sampling import Residuals, fitted_curve, sample_residuals
+from normfit.fit.plot_data import Residuals, fitted_curve, sample_residuals
+from normfit.fit.regression import RegressionResult
 from normfit.numerics.arrays import Floats
 from normfit.report.plot_style import BLUE, GREY, VERMILION, dots, label, sample_note
 from normfit.report.regression import equation

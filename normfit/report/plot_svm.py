@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from normfit.api.classify import SvmResult
-from normfit.api.machines import MachineResult
-from normfit.api.sampling import MOST_POINTS, score_grid, thinned
+from normfit.fit.machines import MachineResult
+from normfit.fit.plot_data import MOST_POINTS, score_grid, thinned
+from normfit.fit.svm import SvmResult
 from normfit.numerics.arrays import Floats, Ints
 from normfit.report.plot_style import COLOURS, GREY, dots, label, sample_note
 from normfit.report.svm import category_name, describe_svm

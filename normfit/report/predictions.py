@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from normfit.model.predict import Columns, Prediction
+from normfit.fit.predict import Columns, Prediction
 from normfit.numerics.arrays import Floats
 from normfit.report.text import escaped
 from normfit.table.block import Levels

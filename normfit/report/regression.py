@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from normfit.api.regress import RegressionResult
 from normfit.errors import counted
+from normfit.fit.regression import RegressionResult
 from normfit.report.common import print_reading, print_validation
 from normfit.report.text import Column, Printer, largest, number, p_value
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from normfit.api.classify import SvmResult
-from normfit.api.machines import MachineResult
 from normfit.errors import counted
+from normfit.fit.machines import MachineResult
+from normfit.fit.svm import SvmResult
 from normfit.report.common import print_metrics, print_reading, print_validation
 from normfit.report.text import Column, Printer, largest, number, percent
 from normfit.svm.slack import CATEGORIES

@@ -40,14 +40,14 @@ def best_intercept(problem: Problem, scores: Floats) -> float:
     Row i is on its margin at b = y_i - score_i, and each such b raises the primal's slope by C_i.
     """
     kinks, positive = problem.signs - scores, problem.signs > 0
-    if problem.is_hard or np.ptp(problem.ceilings) == 0:
+    if problem.is_hard or np.ptp(problem.upper_bounds) == 0:
         count = int(positive.sum())
         parted = np.partition(kinks, count)
         return float(parted[:count].max() + parted[count]) / 2
     order = np.argsort(kinks)
     passed_positive = np.cumsum(positive[order])
-    to_pass = (passed_positive[-1] - passed_positive) * problem.ceilings[positive][0]
-    passed_negative = (np.arange(1, len(order) + 1) - passed_positive) * problem.ceilings[~positive][0]
+    to_pass = (passed_positive[-1] - passed_positive) * problem.upper_bounds[positive][0]
+    passed_negative = (np.arange(1, len(order) + 1) - passed_positive) * problem.upper_bounds[~positive][0]
     first = np.argmax(passed_negative >= to_pass * (1 - _TIE))
     last = np.argmax(passed_negative > to_pass * (1 + _TIE))
     return float(kinks[order[first]] + kinks[order[last]]) / 2
@@ -56,7 +56,7 @@ def best_intercept(problem: Problem, scores: Floats) -> float:
 def balanced(problem: Problem, alpha: Floats) -> Floats:
     """With sum(alpha y) = 0: the free alphas take the remainder if they can, else the heavier class shrinks."""
     excess = float(problem.signs @ alpha)
-    room = np.minimum(alpha, problem.ceilings - alpha)
+    room = np.minimum(alpha, problem.upper_bounds - alpha)
     if abs(excess) <= EPSILON * alpha.sum():
         return alpha
     if abs(excess) < room.sum():
@@ -90,17 +90,17 @@ def certify(problem: Problem, alpha: Floats, weights: Floats, earlier: Certifica
         sizes = np.abs(weights)
         idle = (sizes * problem.reach < _IDLE_WEIGHT) & (sizes < problem.rounding_in_weights(alpha.sum()))
         weights = np.where(idle, 0.0, weights)
-        scores, rebuilt = problem.rows @ weights, problem.rows.combine(signed)
+        scores, rebuilt = problem.rows @ weights, problem.rows.rmatvec(signed)
         squared_norm, dual_norm = float(weights @ weights), float(rebuilt @ rebuilt)
         magnitude = float(sizes @ (problem.reach + 2 * problem.offsets))
     intercept = best_intercept(problem, scores)
     margins = problem.signs * (scores + intercept)
     lowest = float(margins.min())
-    loss = 0.0 if problem.is_hard else float(problem.ceilings @ np.maximum(1 - margins, 0))
+    loss = 0.0 if problem.is_hard else float(problem.upper_bounds @ np.maximum(1 - margins, 0))
 
     # Where the classes are apart, C magnifies rounding in the margins. Growing w and b until all reach 1 removes it.
     rounding = 4 * EPSILON * (magnitude + abs(intercept))
-    at_risk = math.inf if problem.is_hard else rounding * float(problem.ceilings[margins < 1 + rounding].sum())
+    at_risk = math.inf if problem.is_hard else rounding * float(problem.upper_bounds[margins < 1 + rounding].sum())
     matters = loss + at_risk > _HARMLESS_SHARE * problem.tolerance * squared_norm
     if 0 < lowest < 1 + rounding and matters:
         spare = 0.0 if problem.is_hard and lowest >= 1 else min(rounding, problem.tolerance / 8)
@@ -114,6 +114,6 @@ def certify(problem: Problem, alpha: Floats, weights: Floats, earlier: Certifica
     gap = (primal - dual) / primal if 0 < primal < math.inf else 1.0
     violation = float(problem.violations(alpha, margins).max())
     is_balanced = abs(signed.sum()) <= _BALANCE * alpha.sum()
-    converged = bool(abs(gap) <= problem.tolerance and is_balanced and violation <= problem.edge)
+    converged = bool(abs(gap) <= problem.tolerance and is_balanced and violation <= problem.kkt_tolerance)
     point, gap = Point(alpha, weights, intercept), gap if math.isfinite(gap) else 1.0
     return Certificate(point, margins, squared_norm, primal, gap, violation, converged, scores)

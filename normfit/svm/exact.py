@@ -24,12 +24,12 @@ def _solve_free(problem: Problem, point: Point, free: Bools) -> Point:
     rows = np.flatnonzero(free)
     part, alpha, weights, intercept = problem.take(rows), point.alpha.copy(), point.weights, point.intercept
     fixed = problem.signs * alpha * ~free
-    fixed_weights, fixed_sum = problem.rows.combine(fixed), float(fixed.sum())
-    typical = float(alpha[rows].mean() or alpha.max() or problem.ceilings.min())
+    fixed_weights, fixed_sum = problem.rows.rmatvec(fixed), float(fixed.sum())
+    typical = float(alpha[rows].mean() or alpha.max() or problem.upper_bounds.min())
     system = NewtonSystem(part.rows, part.signs, np.full(len(rows), _STIFFNESS * typical))
     for _ in range(_REFINEMENTS):
         signed = part.signs * alpha[rows]
-        drift = drift_of(problem, weights, fixed_weights + part.rows.combine(signed), float(np.abs(alpha).sum()))
+        drift = drift_of(problem, weights, fixed_weights + part.rows.rmatvec(signed), float(np.abs(alpha).sum()))
         shortfall = 1 - part.signs * (part.rows @ weights + intercept)
         change, move, shift = system.solve(shortfall, drift, fixed_sum + float(signed.sum()))
         alpha[rows] += change
@@ -43,11 +43,11 @@ def realigned(problem: Problem, point: Point) -> Point:
     if not len(rows):
         return point
     part, alpha = problem.take(rows), point.alpha.copy()
-    system = NewtonSystem(part.rows, part.signs, _STIFFNESS * np.minimum(alpha[rows], part.ceilings - alpha[rows]))
+    system = NewtonSystem(part.rows, part.signs, _STIFFNESS * np.minimum(alpha[rows], part.upper_bounds - alpha[rows]))
     for _ in range(_REFINEMENTS):
         signed = problem.signs * alpha
-        change, _, _ = system.solve(np.zeros(len(rows)), point.weights - problem.rows.combine(signed), signed.sum())
-        alpha[rows] = np.clip(alpha[rows] + change, 0, part.ceilings)
+        change, _, _ = system.solve(np.zeros(len(rows)), point.weights - problem.rows.rmatvec(signed), signed.sum())
+        alpha[rows] = np.clip(alpha[rows] + change, 0, part.upper_bounds)
     return Point(alpha, point.weights, point.intercept)
 
 
@@ -56,18 +56,18 @@ def solve_exactly(problem: Problem, point: Point) -> Point:
     free, changes = problem.is_free(point.alpha), len(problem) + 1
     for _ in range(_ROUNDS):
         if not free.any():
-            return Point(point.alpha, problem.rows.combine(problem.signs * point.alpha), point.intercept)
+            return Point(point.alpha, problem.rows.rmatvec(problem.signs * point.alpha), point.intercept)
         if unknowns(int(free.sum()), problem.rows.width) > MOST_UNKNOWNS:
             break
         point = _solve_free(problem, point, free)
-        near = _AT_BOUND * float(np.minimum(np.abs(point.alpha), problem.ceilings)[free].mean())
-        at_zero, at_ceiling = free & (point.alpha <= near), free & (point.alpha >= problem.ceilings - near)
-        alpha = np.where(at_zero, 0.0, np.where(at_ceiling, problem.ceilings, point.alpha))
+        near = _AT_BOUND * float(np.minimum(np.abs(point.alpha), problem.upper_bounds)[free].mean())
+        at_zero, at_upper_bound = free & (point.alpha <= near), free & (point.alpha >= problem.upper_bounds - near)
+        alpha = np.where(at_zero, 0.0, np.where(at_upper_bound, problem.upper_bounds, point.alpha))
         point = Point(alpha, point.weights, point.intercept)
         margins = problem.signs * (problem.rows @ point.weights + point.intercept)
         freed = ~free & (problem.violations(alpha, margins) > _SLIGHT)
-        before, changes = changes, int((at_zero | at_ceiling | freed).sum())
+        before, changes = changes, int((at_zero | at_upper_bound | freed).sum())
         if not changes or changes > 2 * before:
             break
-        free = (free & ~at_zero & ~at_ceiling) | freed
+        free = (free & ~at_zero & ~at_upper_bound) | freed
     return point

@@ -23,9 +23,9 @@ def _longest_step(values: Floats, changes: Floats) -> float:
     return 1 / max(float(-(changes / values).min()), 1e-300)
 
 
-def _snapped(duals: Floats, ceilings: Floats, to_bound: Bools) -> Floats:
-    at_zero, at_ceiling = to_bound & (duals < duals[::-1])
-    return np.where(at_zero, 0.0, np.where(at_ceiling, ceilings, np.minimum(duals[0], ceilings)))
+def _snapped(duals: Floats, upper_bounds: Floats, to_bound: Bools) -> Floats:
+    at_zero, at_upper_bound = to_bound & (duals < duals[::-1])
+    return np.where(at_zero, 0.0, np.where(at_upper_bound, upper_bounds, np.minimum(duals[0], upper_bounds)))
 
 
 def interior_points(problem: Problem, fixed_weights: Floats, fixed_signed: Floats) -> Iterator[tuple[Point, Floats]]:
@@ -36,16 +36,16 @@ def interior_points(problem: Problem, fixed_weights: Floats, fixed_signed: Float
 
     Rows outside the problem add `fixed_weights` to w, with the signed alphas `fixed_signed`.
     """
-    rows, signs, ceilings = problem.rows, problem.signs, problem.ceilings
+    rows, signs, upper_bounds = problem.rows, problem.signs, problem.upper_bounds
     fixed_sum, fixed_size = float(fixed_signed.sum()), float(np.abs(fixed_signed).sum())
     inner = rows.inner(rows) if unknowns(len(rows), rows.width) <= rows.width else None
     # duals = (alpha, room) and slacks = (surplus, xi), so that their product holds both conditions.
-    duals, slacks = np.stack([ceilings / 2, ceilings / 2]), np.full((2, len(problem)), 2.0)
+    duals, slacks = np.stack([upper_bounds / 2, upper_bounds / 2]), np.full((2, len(problem)), 2.0)
     weights, intercept = np.zeros(rows.width), 0.0
     for _ in range(_MOST_STEPS):
         alpha, ratios = duals[0], slacks / duals
         signed, size = signs * alpha, fixed_size + float(alpha.sum())
-        drift = drift_of(problem, weights, fixed_weights + rows.combine(signed), size)
+        drift = drift_of(problem, weights, fixed_weights + rows.rmatvec(signed), size)
         imbalance = fixed_sum + float(signed.sum())
         shortfall = 1 - signs * (rows @ weights + intercept) + slacks[0] - slacks[1]
         system = NewtonSystem(rows, signs, 1 / (ratios[0] + ratios[1]), None if inner is None else inner.copy())
@@ -67,7 +67,7 @@ def interior_points(problem: Problem, fixed_weights: Floats, fixed_signed: Float
         vanishing = new_duals / duals < new_slacks / slacks
         duals, slacks, weights, intercept = new_duals, new_slacks, weights + stride * move, intercept + stride * shift
         if new_gap < _NEAR * float(alpha.sum()):
-            point = Point(_snapped(duals, ceilings, vanishing), weights, intercept)
-            yield point, _snapped(duals, ceilings, slacks > problem.edge / 4)
+            point = Point(_snapped(duals, upper_bounds, vanishing), weights, intercept)
+            yield point, _snapped(duals, upper_bounds, slacks > problem.kkt_tolerance / 4)
         if new_gap < _EXHAUSTED * size:
             return

@@ -70,11 +70,11 @@ class NewtonSystem:
         if self._by_column:
             # A column that is constant among the stiff rows would otherwise be confused with the intercept.
             self._centre = np.zeros(rows.width)
-            self._centre[rows.dense_at] = stiffness @ rows.dense / stiffness.sum()
+            self._centre[rows.dense_columns] = stiffness @ rows.dense / stiffness.sum()
             self._rows = rows = rows.rescaled(self._centre, np.ones(rows.width))
             matrix = np.empty((rows.width + 1, rows.width + 1))
             matrix[:-1, :-1] = rows.gram(stiffness)
-            matrix[-1, :-1] = matrix[:-1, -1] = rows.combine(stiffness)
+            matrix[-1, :-1] = matrix[:-1, -1] = rows.rmatvec(stiffness)
             matrix[-1, -1] = stiffness.sum()
             matrix[np.diag_indices(rows.width)] += 1
             affordable = (len(rows) + rows.width) * rows.width**2 < _MOST_QR_WORK
@@ -97,11 +97,11 @@ class NewtonSystem:
         rows, signs = self._rows, self._signs
         if self._by_column:
             pull, drift = signs * self._stiffness * shortfall, drift + imbalance * self._centre
-            step = self._factor.solve(np.append(rows.combine(pull) - drift, pull.sum() + imbalance))
+            step = self._factor.solve(np.append(rows.rmatvec(pull) - drift, pull.sum() + imbalance))
             move, shift = step[:-1], float(step[-1])
             change = self._stiffness * (shortfall - signs * (rows @ move + shift))
             return change, move, shift - float(self._centre @ move)
         signed = self._factor.solve(signs * shortfall + rows @ drift - self._bias * imbalance)
         shift = float((signed.sum() + imbalance) / self._response.sum())
         signed -= shift * self._response
-        return signs * signed, rows.combine(signed) - drift, shift
+        return signs * signed, rows.rmatvec(signed) - drift, shift

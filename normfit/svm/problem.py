@@ -19,7 +19,7 @@ from normfit.svm.kernels import Kernel
 _EDGE_PER_TOLERANCE, _LEAST_EDGE = 1000, 1e-6
 
 
-def edge_of(tolerance: float) -> float:
+def kkt_tolerance_of(tolerance: float) -> float:
     """How far a margin may be from where it should be."""
     return max(_EDGE_PER_TOLERANCE * tolerance, _LEAST_EDGE)
 
@@ -28,7 +28,7 @@ def edge_of(tolerance: float) -> float:
 class Problem:
     rows: Matrix
     signs: Floats  # y
-    ceilings: Floats  # C for each row; for a hard margin, a bound that no optimal alpha reaches
+    upper_bounds: Floats  # C for each row; for a hard margin, a bound that no optimal alpha reaches
     tolerance: float
     reach: Floats  # the largest magnitude in each column
     offsets: Floats  # the size of what centring took from each column
@@ -39,23 +39,23 @@ class Problem:
         return len(self.signs)
 
     @property
-    def edge(self) -> float:
-        return edge_of(self.tolerance)
+    def kkt_tolerance(self) -> float:
+        return kkt_tolerance_of(self.tolerance)
 
     @cached_property
     def row_squares(self) -> Floats:
         return self.rows.row_squares()
 
     def take(self, rows: Ints) -> "Problem":
-        return replace(self, rows=self.rows.take(rows), signs=self.signs[rows], ceilings=self.ceilings[rows])
+        return replace(self, rows=self.rows.take(rows), signs=self.signs[rows], upper_bounds=self.upper_bounds[rows])
 
     def is_free(self, alpha: Floats) -> Bools:
-        return (alpha > 0) & (alpha < self.ceilings)
+        return (alpha > 0) & (alpha < self.upper_bounds)
 
     def violations(self, alpha: Floats, margins: Floats) -> Floats:
         """How far each row is from its optimality condition."""
         excess = margins - 1
-        distances: Floats = np.maximum(excess * (alpha > 0), -excess * (alpha < self.ceilings))
+        distances: Floats = np.maximum(excess * (alpha > 0), -excess * (alpha < self.upper_bounds))
         return distances
 
     def rounding_in_weights(self, alpha_sum: float) -> Floats:

@@ -17,7 +17,7 @@ _FLAT_ENOUGH = 0.1  # of the slope at the start of a line search
 
 def _stride(problem: Problem, shares: Floats, rates: Floats, linear: float, curvature: float) -> float:
     """Where the slope along a line crosses zero. `shares - t * rates` is alpha / C before clipping."""
-    pull = problem.ceilings * rates
+    pull = problem.upper_bounds * rates
 
     def slope(stride: float) -> float:
         return linear + stride * curvature - float(pull @ np.clip(shares - stride * rates, 0, 1))
@@ -43,15 +43,15 @@ def rough_weights(problem: Problem, start: Point | None, few_rows: int) -> Float
     band, margins = _BAND_FROM_A_START if start else _FIRST_BAND, signs * (rows @ weights + intercept)
     for _ in range(_MOST_STEPS):
         shares = (1 - margins) / band + 0.5
-        signed = signs * problem.ceilings * np.clip(shares, 0, 1)
+        signed = signs * problem.upper_bounds * np.clip(shares, 0, 1)
         inside = np.flatnonzero(np.abs(shares - 0.5) < 0.5)
         if not len(inside):
             break
         # A sample gives the curvature well enough, and the line search mends the rest.
         sample = inside[:: max(len(inside) // (4 * few_rows), 1)]
-        stiffness = problem.ceilings[sample] / band * (len(inside) / len(sample))
+        stiffness = problem.upper_bounds[sample] / band * (len(inside) / len(sample))
         system = NewtonSystem(rows.take(sample), signs[sample], stiffness)
-        _, move, shift = system.solve(np.zeros(len(sample)), weights - rows.combine(signed), float(signed.sum()))
+        _, move, shift = system.solve(np.zeros(len(sample)), weights - rows.rmatvec(signed), float(signed.sum()))
         changes = signs * (rows @ move + shift)
         stride = _stride(problem, shares, changes / band, float(weights @ move) / band, float(move @ move) / band)
         weights, margins = weights + stride * move, margins + stride * changes

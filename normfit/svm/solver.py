@@ -8,13 +8,13 @@ import numpy as np
 from normfit.errors import InputError
 from normfit.numerics.arrays import EPSILON, Ints
 from normfit.numerics.matrix import Matrix
-from normfit.settings import Progress, no_progress
-from normfit.svm.ascent import Ascent, sweep_work
+from normfit.options import Progress, no_progress
 from normfit.svm.certificate import Certificate, certify
+from normfit.svm.coordinate_ascent import Ascent, sweep_work
 from normfit.svm.exact import solve_exactly
 from normfit.svm.newton import MOST_UNKNOWNS, system_cost, unknowns
-from normfit.svm.pairs import PairAscent
 from normfit.svm.problem import Point, Problem
+from normfit.svm.smo import PairAscent
 from normfit.svm.warm_start import warm_start
 
 # Work is counted in cells visited by the ascent, about 1e9 a second.
@@ -31,9 +31,9 @@ _SEPARATION_CEILING = 1e14  # on unit columns, C this large finds any margin wid
 
 
 @dataclass(frozen=True)
-class Effort:
-    most_sweeps: int = 1_000_000
-    may_warm_start: bool = True
+class SolverSettings:
+    max_sweeps: int = 1_000_000
+    warm_start: bool = True
     progress: Progress = no_progress
 
 
@@ -45,12 +45,12 @@ class Solution:
 
 
 class _Search:
-    def __init__(self, problem: Problem, effort: Effort, start: Point | None) -> None:
+    def __init__(self, problem: Problem, effort: SolverSettings, start: Point | None) -> None:
         self.problem, self.effort, self.start = problem, effort, start
         self.ascent = PairAscent(problem) if problem.kernel else Ascent(problem)
         self.warm_started, self._solved_at = False, 0.0
-        alpha = np.zeros(len(problem)) if start is None else np.minimum(start.alpha, problem.ceilings)
-        weights = alpha if problem.kernel else problem.rows.combine(problem.signs * alpha)
+        alpha = np.zeros(len(problem)) if start is None else np.minimum(start.alpha, problem.upper_bounds)
+        weights = alpha if problem.kernel else problem.rows.rmatvec(problem.signs * alpha)
         self.best = self.latest = certify(problem, alpha, weights)
         self.point = self.latest.point if start else replace(self.latest.point, intercept=0.0)
         if start is None:
@@ -65,7 +65,7 @@ class _Search:
         """Infinite where there can be no warm start."""
         problem = self.problem
         size = len(problem) if problem.kernel else unknowns(len(problem), problem.rows.width)
-        if not self.effort.may_warm_start or size > (_MOST_KERNEL_ROWS_TO_FACTOR if problem.kernel else MOST_UNKNOWNS):
+        if not self.effort.warm_start or size > (_MOST_KERNEL_ROWS_TO_FACTOR if problem.kernel else MOST_UNKNOWNS):
             return math.inf
         cost = size**3 + 1e8 if problem.kernel else system_cost(len(problem), problem.rows)
         return _WARM_STEPS * cost / _BLAS_PER_CELL
@@ -84,15 +84,15 @@ class _Search:
 
     def finish(self) -> None:
         """One sweep over the rows on the margin. If the ascent keeps the certificate, its point is the answer."""
-        if isinstance(self.ascent, Ascent) and self.ascent.sweeps < self.effort.most_sweeps:
+        if isinstance(self.ascent, Ascent) and self.ascent.sweeps < self.effort.max_sweeps:
             free = np.flatnonzero(self.problem.is_free(self.best.point.alpha))
             swept = self.ascent.run(self.best.point, free, 0, 1, math.inf)
             found = certify(self.problem, swept.alpha, swept.weights)
             self.best = found if found.converged and abs(found.gap) <= max(abs(self.best.gap), 1e-13) else self.best
 
-    def climb(self, most_sweeps: int, most_work: float) -> None:
+    def climb(self, max_sweeps: int, most_work: float) -> None:
         problem, ascent = self.problem, self.ascent
-        last_sweep, work_limit = min(ascent.sweeps + most_sweeps, self.effort.most_sweeps), ascent.work + most_work
+        last_sweep, work_limit = min(ascent.sweeps + max_sweeps, self.effort.max_sweeps), ascent.work + most_work
         aim, record, record_work, idle = _FIRST_AIM, math.inf, ascent.work, 0
         patience = min(_PATIENCE, _SWEEPS_AFTER_WARM_START * sweep_work(problem)) if self.warm_started else _PATIENCE
         while not self.best.converged and ascent.sweeps < last_sweep and ascent.work < work_limit and idle < 3:
@@ -103,7 +103,7 @@ class _Search:
                 aim = min(aim, problem.tolerance)
                 self.point = ascent.run(self.latest.point, self.latest.scores, aim, last_sweep - before, budget)
             else:
-                if abs(problem.signs @ self.point.alpha) > problem.ceilings.min() / 2:
+                if abs(problem.signs @ self.point.alpha) > problem.upper_bounds.min() / 2:
                     # Where C |x|^2 is small, the multiplier would take many sweeps to bring b this far.
                     self.point = replace(self.point, intercept=self.latest.point.intercept)
                 self.point = ascent.run(self.point, self._unsettled_rows(), aim, last_sweep - before, budget)
@@ -122,7 +122,7 @@ class _Search:
     def _unsettled_rows(self) -> Ints:
         """Near the optimum, rows at a bound and well clear of the margin sit a round out."""
         problem, latest = self.problem, self.latest
-        reach = 2 * latest.violation + problem.edge if latest.violation < _NEAR_ENOUGH_TO_SOLVE else math.inf
+        reach = 2 * latest.violation + problem.kkt_tolerance if latest.violation < _NEAR_ENOUGH_TO_SOLVE else math.inf
         near = np.abs(latest.margins - 1) <= reach
         return np.flatnonzero(near | problem.is_free(self.point.alpha))
 
@@ -147,18 +147,18 @@ def _as_linear(problem: Problem) -> Problem:
     real = sizes > EPSILON * sizes[-1]
     features = axes[:, real] * np.sqrt(sizes[real])
     rows = Matrix.of(features - features.mean(axis=0))
-    return replace(problem, rows=rows, kernel=None, reach=rows.column_reach(), offsets=np.zeros(rows.width))
+    return replace(problem, rows=rows, kernel=None, reach=rows.column_max_abs(), offsets=np.zeros(rows.width))
 
 
-def _hard_margin_ceiling(problem: Problem, effort: Effort) -> float:
+def _hard_margin_ceiling(problem: Problem, effort: SolverSettings) -> float:
     """Any separating w with margins of 1 bounds the optimum's alphas: they sum to its own |w|^2, which is least."""
     squares = problem.rows.column_squares() / len(problem)
     factors = np.ones_like(squares) if problem.kernel else 1 / np.sqrt(np.where(squares > 0, squares, 1))
     rows = problem.rows.rescaled(np.zeros_like(factors), factors)
     size = float(np.abs(problem.kernel.gram(rows.take(slice(100)))).max()) or 1.0 if problem.kernel else 1.0
-    ceilings = np.full(len(problem), _SEPARATION_CEILING / size)
-    probe = Problem(rows, problem.signs, ceilings, 1e-4, problem.reach * factors, 0 * factors, problem.kernel)
-    found = solve(probe, Effort(progress=effort.progress)).certificate
+    upper_bounds = np.full(len(problem), _SEPARATION_CEILING / size)
+    probe = Problem(rows, problem.signs, upper_bounds, 1e-4, problem.reach * factors, 0 * factors, problem.kernel)
+    found = solve(probe, SolverSettings(progress=effort.progress)).certificate
     if (lowest := float(found.margins.min())) <= 0:
         raise InputError(
             f"No {'surface' if problem.kernel else 'plane'} was found that separates the classes, "
@@ -168,19 +168,19 @@ def _hard_margin_ceiling(problem: Problem, effort: Effort) -> float:
     return 2 * squared_norm / lowest**2
 
 
-def solve(problem: Problem, effort: Effort, start: Point | None = None) -> Solution:
+def solve(problem: Problem, effort: SolverSettings, start: Point | None = None) -> Solution:
     """`start` is the solution for another C on the same rows."""
     if problem.is_hard:
-        problem = replace(problem, ceilings=np.full(len(problem), _hard_margin_ceiling(problem, effort)))
+        problem = replace(problem, upper_bounds=np.full(len(problem), _hard_margin_ceiling(problem, effort)))
     search = _Search(problem, effort, start)
     if (cost := search.warm_cost()) < math.inf:
         if problem.kernel or unknowns(len(problem), problem.rows.width) > _FEW_COLUMNS:
-            search.climb(effort.most_sweeps, cost)
+            search.climb(effort.max_sweeps, cost)
         elif len(problem) <= _FEW_ROWS:
             search.climb(_TRIAL_SWEEPS, math.inf)
-        if not search.best.converged and search.ascent.sweeps < effort.most_sweeps:
+        if not search.best.converged and search.ascent.sweeps < effort.max_sweeps:
             search.warm()
             if search.best.converged:
                 search.finish()
-    search.climb(effort.most_sweeps, math.inf)
+    search.climb(effort.max_sweeps, math.inf)
     return Solution(search.best, search.ascent.sweeps, search.warm_started)

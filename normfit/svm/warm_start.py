@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from normfit.numerics.arrays import Bools, Floats, Ints
-from normfit.settings import Progress
+from normfit.options import Progress
 from normfit.svm.certificate import Certificate, best_intercept, certify
 from normfit.svm.exact import realigned, solve_exactly
 from normfit.svm.interior import interior_points
@@ -36,10 +36,10 @@ def _first_guess(problem: Problem, start: Point | None, count: int) -> tuple[Flo
     # Rows tied at the margin take C in turn, for as long as the classes are out of balance.
     order = np.argsort(problem.signs - scores, kind="stable")
     below = np.empty(len(problem), bool)
-    below[order] = np.cumsum(problem.ceilings[order]) <= problem.ceilings[problem.signs > 0].sum()
+    below[order] = np.cumsum(problem.upper_bounds[order]) <= problem.upper_bounds[problem.signs > 0].sum()
     pivot = int(below.sum())
     working[order[max(pivot - count // 4, 0) : pivot + count // 4]] = True
-    return problem.ceilings * (below == (problem.signs < 0)), working
+    return problem.upper_bounds * (below == (problem.signs < 0)), working
 
 
 def _candidates(problem: Problem, point: Point, rows: Ints, cautious: Floats) -> Iterator[Point]:
@@ -62,11 +62,11 @@ def warm_start(problem: Problem, start: Point | None, progress: Progress) -> Cer
         rows, fixed = np.flatnonzero(working), problem.signs * alpha * ~working
         part = problem if working.all() else problem.take(rows)
         misplaced = np.zeros(0, np.intp)
-        for point, cautious in interior_points(part, problem.rows.combine(fixed), fixed):
+        for point, cautious in interior_points(part, problem.rows.rmatvec(fixed), fixed):
             alpha[rows] = point.alpha
             margins = problem.signs * (problem.rows @ point.weights + point.intercept)
             violations = problem.violations(alpha, margins) * ~working
-            misplaced = np.flatnonzero(violations > problem.edge)
+            misplaced = np.flatnonzero(violations > problem.kkt_tolerance)
             if len(misplaced) and not working.all():
                 working[misplaced[_smallest(-violations[misplaced], int(working.sum()))]] = True
                 working[_smallest(np.abs(margins - 1), count)] = True

@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
-from normfit.settings import ReadOptions, as_list
+from normfit.options import ReadOptions, as_list
 
 BLANK_LEVEL = "(blank)"
 _GAP_WORDS = frozenset({"", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?", "<NA>"})

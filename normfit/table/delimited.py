@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from normfit.errors import InputError, quoted
-from normfit.settings import SPACES, ReadOptions
+from normfit.options import SPACES, ReadOptions
 from normfit.table import text as texts
 from normfit.table.aligned import cells_by_place, column_spans
 from normfit.table.body import data_records, without_footer

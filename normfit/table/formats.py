@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from normfit.errors import InputError
-from normfit.settings import ReadOptions
+from normfit.options import ReadOptions
 from normfit.table.arrays import Arrays
 from normfit.table.delimited import DelimitedReader
 from normfit.table.frames import arrays_reader, parquet_reader

@@ -7,8 +7,8 @@ from itertools import chain, islice
 import numpy as np
 
 from normfit import limits
+from normfit.options import ReadOptions
 from normfit.parallel import ordered_map
-from normfit.settings import ReadOptions
 from normfit.table.cells import Gaps
 from normfit.table.columns import Census, decimal_mark
 from normfit.table.reader import Cells, Columns, Piece, Reader, Request

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from normfit import limits
 from normfit.errors import InputError, counted, quoted
-from normfit.settings import SPACES
+from normfit.options import SPACES
 from normfit.table.cells import is_date, is_gap, numeral, trimmed
 from normfit.table.records import Record, split_line
 

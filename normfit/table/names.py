@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from normfit.errors import InputError, listing
-from normfit.settings import Names, as_list
+from normfit.options import Names, as_list
 from normfit.table.cells import trimmed
 from normfit.table.table import Table
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from normfit import limits
 from normfit.errors import InputError
-from normfit.settings import SPACES
+from normfit.options import SPACES
 from normfit.table.cells import is_gap
 
 WIDE_SPACES = "  "  # columns aligned with spaces, where a single space belongs to the cell

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from normfit.settings import SPACES
+from normfit.options import SPACES
 from normfit.table.cells import is_date, numeral
 from normfit.table.records import WIDE_SPACES, split_line
 

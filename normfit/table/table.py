@@ -8,8 +8,8 @@ from typing import Any
 
 from normfit import limits
 from normfit.errors import InputError, UsageError, counted, listing
+from normfit.options import Progress, ReadOptions
 from normfit.parallel import Outcome, ordered_map
-from normfit.settings import Progress, ReadOptions
 from normfit.table.arrays import Arrays, arrays_of
 from normfit.table.block import Block, Use
 from normfit.table.columns import Census

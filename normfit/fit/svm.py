@@ -9,22 +9,22 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from normfit import limits
-from normfit.api.labels import Classes, ClassWeight, check_labels, parse_class_weight
-from normfit.api.machines import MachineResult, summarise_machine
-from normfit.api.result import NOT_IN_JSON, Result
-from normfit.api.search import held_out_metrics
 from normfit.design.dataset import Dataset
 from normfit.design.plan import Choices, Plan
 from normfit.errors import Notice, require_usage
-from normfit.model.folds import Folds
-from normfit.model.metrics import ClassTally, Metrics
+from normfit.fit.folds import Folds
+from normfit.fit.labels import Classes, ClassWeight, check_labels, parse_class_weight
+from normfit.fit.machines import MachineResult, summarise_machine
+from normfit.fit.results import NOT_IN_JSON, Result
+from normfit.fit.svm_folds import held_out_metrics
+from normfit.model.metrics import ClassCounts, Metrics
 from normfit.model.models import SvmModel
 from normfit.numerics.arrays import Floats, Ints, finite_or_none
-from normfit.numerics.matrix import slabs
+from normfit.numerics.matrix import row_batches
+from normfit.options import Names, Progress, ReadOptions, as_list, as_numbers, as_whole, no_progress
 from normfit.parallel import serial_blas
-from normfit.settings import Names, Progress, ReadOptions, as_list, as_numbers, as_whole, no_progress
-from normfit.svm.classifier import Recipe, Training
-from normfit.svm.solver import Effort
+from normfit.svm.multiclass import Hyperparameters, TrainingSet
+from normfit.svm.solver import SolverSettings
 from normfit.table.table import Data, Table
 
 LINEAR_TOLERANCE, KERNEL_TOLERANCE = 1e-9, 1e-6
@@ -124,9 +124,9 @@ def fit_svm(
     labels = np.concatenate([rows.block.levels[name].recoded(classes.of_label) for rows in parts])
     row_numbers, design = np.concatenate([rows.numbers for rows in parts]), dataset.stack(parts)
 
-    effort = Effort(max_sweeps or Effort.most_sweeps, warm_start, progress)
+    effort = SolverSettings(max_sweeps or SolverSettings.max_sweeps, warm_start, progress)
     shape = kernel, degree, float(coef0 or 0), standardize, classes.weights(wanted_weights)
-    recipes = [Recipe(value, width, tolerance, *shape) for width in gammas for value in penalties]
+    recipes = [Hyperparameters(value, width, tolerance, *shape) for width in gammas for value in penalties]
     recipe, validation, notices = recipes[0], None, list(dataset.notices)
     if folds:
         outcomes, folds_converged = held_out_metrics(design, labels, classes.names, recipes, folds, effort)
@@ -138,7 +138,7 @@ def fit_svm(
 
     points = design.toarray().copy() if design.width <= _MOST_SHOWN_COLUMNS else None
     with nullcontext() if kernel == "linear" else serial_blas():  # a kernel's tiles fill the cores themselves
-        training = Training.prepare(design, labels, len(classes.names), recipe)
+        training = TrainingSet.prepare(design, labels, len(classes.names), recipe)
         classifier, fitted = training.fit(recipe, effort)
         table = dataset.plan.table
         missing = tuple(as_list(table.options.missing))
@@ -171,21 +171,21 @@ def fit_svm(
     )
 
 
-def _training_metrics(model: SvmModel, training: Training) -> Metrics | None:
-    tally, labels = ClassTally(model.classes), training.labels
-    for rows in slabs(len(labels), len(model.classifier.pairs) // 16):
+def _training_metrics(model: SvmModel, training: TrainingSet) -> Metrics | None:
+    tally, labels = ClassCounts(model.classes), training.labels
+    for rows in row_batches(len(labels), len(model.classifier.pairs) // 16):
         scores = model.classifier.scores_of_scaled(training.rows.take(rows))
         tally.add(labels[rows], model.classifier.decide(scores), scores)
     return tally.metrics()
 
 
 def _not_converged(
-    unfinished: list[MachineResult], total: int, tol: float, effort: Effort, standardize: bool
+    unfinished: list[MachineResult], total: int, tol: float, effort: SolverSettings, standardize: bool
 ) -> Notice:
     worst = max(unfinished, key=lambda machine: abs(machine.duality_gap))
     subject = "The fit" if total == 1 else f"{len(unfinished):,} of {total:,} machines"
-    fixes = ["drop --no-warm-start"] * (not effort.may_warm_start) + ["add --standardize"] * (not standardize)
-    fixes += ["raise --max-sweeps"] * (worst.solver["sweeps"] >= effort.most_sweeps)
+    fixes = ["drop --no-warm-start"] * (not effort.warm_start) + ["add --standardize"] * (not standardize)
+    fixes += ["raise --max-sweeps"] * (worst.solver["sweeps"] >= effort.max_sweeps)
     return Notice(
         "not_converged",
         f"{subject} did not converge: the duality gap is {worst.duality_gap:.2g} against --tol {tol:g}, and a margin "

@@ -12,10 +12,10 @@ _SPLITTER = 2.0**27 + 1  # cuts a double into two halves whose products are exac
 _MOST_ROWS = 1 << 17  # three slices of 18 bits still cover a whole double
 
 
-def _exact_sum(left: Any, right: Any) -> "Twofold":
+def _exact_sum(left: Any, right: Any) -> "DoubleDouble":
     total = left + right
     taken = total - left
-    return Twofold(total, (left - (total - taken)) + (right - taken))
+    return DoubleDouble(total, (left - (total - taken)) + (right - taken))
 
 
 def _halves(value: Any) -> tuple[Any, Any]:
@@ -24,59 +24,59 @@ def _halves(value: Any) -> tuple[Any, Any]:
     return upper, value - upper
 
 
-def _exact_product(left: Any, right: Any) -> "Twofold":
+def _exact_product(left: Any, right: Any) -> "DoubleDouble":
     product = left * right
     (a, b), (c, d) = _halves(left), _halves(right)
-    return Twofold(product, ((a * c - product) + a * d + b * c) + b * d)
+    return DoubleDouble(product, ((a * c - product) + a * d + b * c) + b * d)
 
 
 @dataclass(slots=True)
-class Twofold:
+class DoubleDouble:
     high: Floats
     low: Floats
 
     __array_ufunc__ = None  # an ndarray on the left must defer to our operators
 
     @property
-    def T(self) -> "Twofold":
-        return Twofold(self.high.T, self.low.T)
+    def T(self) -> "DoubleDouble":
+        return DoubleDouble(self.high.T, self.low.T)
 
     def __len__(self) -> int:
         return len(self.high)
 
-    def copy(self) -> "Twofold":
-        return Twofold(self.high.copy(), self.low.copy())
+    def copy(self) -> "DoubleDouble":
+        return DoubleDouble(self.high.copy(), self.low.copy())
 
-    def __getitem__(self, index: Any) -> "Twofold":
-        return Twofold(self.high[index], self.low[index])
+    def __getitem__(self, index: Any) -> "DoubleDouble":
+        return DoubleDouble(self.high[index], self.low[index])
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        value = twofold(value)
+        value = double_double(value)
         self.high[index], self.low[index] = value.high, value.low
 
-    def __neg__(self) -> "Twofold":
-        return Twofold(-self.high, -self.low)
+    def __neg__(self) -> "DoubleDouble":
+        return DoubleDouble(-self.high, -self.low)
 
-    def __add__(self, other: Any) -> "Twofold":
-        other = twofold(other)
+    def __add__(self, other: Any) -> "DoubleDouble":
+        other = double_double(other)
         total = _exact_sum(self.high, other.high)
         return _exact_sum(total.high, total.low + (self.low + other.low))
 
-    def __sub__(self, other: Any) -> "Twofold":
-        return self + -twofold(other)
+    def __sub__(self, other: Any) -> "DoubleDouble":
+        return self + -double_double(other)
 
-    def __mul__(self, other: Any) -> "Twofold":
-        other = twofold(other)
+    def __mul__(self, other: Any) -> "DoubleDouble":
+        other = double_double(other)
         product = _exact_product(self.high, other.high)
         return _exact_sum(product.high, product.low + (self.high * other.low + self.low * other.high))
 
-    def __truediv__(self, other: Any) -> "Twofold":
-        other = twofold(other)
+    def __truediv__(self, other: Any) -> "DoubleDouble":
+        other = double_double(other)
         quotient = self.high / other.high
         return _exact_sum(quotient, (self - other * quotient).high / other.high)
 
-    def __matmul__(self, other: Any) -> "Twofold":
-        right = twofold(other)
+    def __matmul__(self, other: Any) -> "DoubleDouble":
+        right = double_double(other)
         if len(right) == 1:
             return self * right
         return _cross(_Slices(self.high.T, self.low.T), _Slices(right.high, right.low))
@@ -89,21 +89,21 @@ class Twofold:
 Number = Any
 
 
-def twofold(value: Any) -> Twofold:
-    if isinstance(value, Twofold):
+def double_double(value: Any) -> DoubleDouble:
+    if isinstance(value, DoubleDouble):
         return value
     high = np.asarray(value, dtype=np.float64)
-    return Twofold(high, np.zeros_like(high))
+    return DoubleDouble(high, np.zeros_like(high))
 
 
 def rounded(value: Number) -> Floats:
-    plain: Floats = value.high if isinstance(value, Twofold) else value
+    plain: Floats = value.high if isinstance(value, DoubleDouble) else value
     return plain
 
 
-def like(model: Number, value: Floats) -> Number:
+def in_precision_of(model: Number, value: Floats) -> Number:
     """`value` in the precision of `model`."""
-    return twofold(value) if isinstance(model, Twofold) else value
+    return double_double(value) if isinstance(model, DoubleDouble) else value
 
 
 class _Slices:
@@ -138,7 +138,7 @@ class _Slices:
         self.rests = [shaped(remainder.high) for remainder in rests]
 
 
-def _cross(left: _Slices, right: _Slices) -> Twofold:
+def _cross(left: _Slices, right: _Slices) -> DoubleDouble:
     """left' right: the six leading products of slices are exact, and the others are below 2^-53 of the whole."""
 
     def products(pairs: list[tuple[Any, Any]]) -> list[Floats]:
@@ -146,14 +146,14 @@ def _cross(left: _Slices, right: _Slices) -> Twofold:
 
     small = [*zip(left.slices, reversed(right.rests), strict=True), (left.rests[2], right.whole)]
     exact = [(left.slices[i], right.slices[order - i]) for order in (2, 1, 0) for i in range(order + 1)]
-    total = twofold(sum(products(small), np.zeros((left.width, right.width))))
+    total = double_double(sum(products(small), np.zeros((left.width, right.width))))
     for product in products(exact):
         total = total + product
     return total
 
 
 @dataclass(frozen=True)
-class TwofoldMatrix:
+class DoubleDoubleMatrix:
     """Two matrices with the same pattern of non-zeros, whose sum is meant."""
 
     high: Matrix
@@ -163,9 +163,9 @@ class TwofoldMatrix:
         pairs = zip(self.high.take(rows).parts, self.low.take(rows).parts, strict=True)
         return [(_Slices(high, low), places) for (high, places), (low, _) in pairs]
 
-    def cross(self, other: "TwofoldMatrix") -> Twofold:
+    def cross(self, other: "DoubleDoubleMatrix") -> DoubleDouble:
         """self' other."""
-        total = twofold(np.zeros((self.high.width, other.high.width)))
+        total = double_double(np.zeros((self.high.width, other.high.width)))
         step = _MOST_ROWS if self.high.sparse is not None or self.high.width > 100 else 2048
         for start in range(0, len(self.high), step):
             rows = slice(start, start + step)
@@ -176,9 +176,9 @@ class TwofoldMatrix:
                     total[np.ix_(left_at, right_at)] += _cross(left, right)
         return total
 
-    def __matmul__(self, weights: Twofold) -> Twofold:
-        total = twofold(np.zeros(len(self.high)))
+    def __matmul__(self, weights: DoubleDouble) -> DoubleDouble:
+        total = double_double(np.zeros(len(self.high)))
         high, low = self.high.toarray(), self.low.toarray()
         for column in np.flatnonzero(weights.high):
-            total = total + Twofold(high[:, column], low[:, column]) * weights[column]
+            total = total + DoubleDouble(high[:, column], low[:, column]) * weights[column]
         return total

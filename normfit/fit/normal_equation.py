@@ -11,18 +11,21 @@ from normfit.design.centring import basis_of, centred, whole_columns
 from normfit.design.dataset import Dataset, Rows
 from normfit.design.encoding import Encoding
 from normfit.errors import InputError
-from normfit.model.folds import Folds, members_by_fold
+from normfit.fit.folds import Folds, members_by_fold
 from normfit.model.models import RegressionModel
 from normfit.numerics.arrays import Floats
+from normfit.numerics.double_double import DoubleDouble, Number, rounded
 from normfit.numerics.matrix import Matrix
-from normfit.numerics.twofold import Number, Twofold, rounded
 from normfit.regression.basis import Basis
 from normfit.regression.moments import Moments
 from normfit.regression.sandwich import Meat, cluster_meat, cluster_scores, hc3_meat
 from normfit.regression.solve import Solution, solve
 
-_CHEAP_TO_BE_EXACT = 2e7  # rows * columns^2 for which twofold moments take a few milliseconds
-_SQUARE_COPIES, _TWOFOLD_COPIES = 10, 4  # of X'X that a fit holds at its peak, and the factor in twofold precision
+_CHEAP_TO_BE_EXACT = 2e7  # rows * columns^2 for which double-double moments take a few milliseconds
+_SQUARE_COPIES, _DOUBLE_DOUBLE_COPIES = (
+    10,
+    4,
+)  # of X'X that a fit holds at its peak, and the factor in double-double precision
 _HARMLESS_CANCELLATION = 1e3  # between the terms of a prediction
 
 
@@ -33,7 +36,7 @@ def check_normal_width(width: int, folds: int, *, exact: bool = False) -> None:
             f"The model has {width:,} columns, and the normal equation's limit is "
             f"{limits.NORMAL_EQUATION_COLUMNS:,}. {fix}"
         )
-    copies = (_SQUARE_COPIES + 3 * folds) * (_TWOFOLD_COPIES if exact else 1)
+    copies = (_SQUARE_COPIES + 3 * folds) * (_DOUBLE_DOUBLE_COPIES if exact else 1)
     limits.require_memory(8 * width**2 * copies, f"The normal equation in {width:,} columns", fix)
 
 
@@ -115,8 +118,8 @@ class NormalEquation:
 
         def products(rows: Rows) -> Floats:
             design = encoding.design(rows.block)
-            residuals = encoding.values(rows.block, encoding.target) - design @ solution.weights
-            return design.combine(residuals if rows.weights is None else residuals * rows.weights)
+            residuals = encoding.values(rows.block, encoding.target) - design @ solution.coefficients
+            return design.rmatvec(residuals if rows.weights is None else residuals * rows.weights)
 
         return reduce(add, self.dataset.map(products, "Refining"))
 
@@ -142,10 +145,10 @@ class NormalEquation:
 
 
 def prediction_weights(solution: Solution) -> Number:
-    """Doubles, unless the terms of a prediction cancel so far that it needs twofold precision too."""
-    weights, norms = solution.weights, np.sqrt(np.diag(rounded(solution.moments.gram)))
+    """Doubles, unless the terms of a prediction cancel so far that it needs double-double precision too."""
+    weights, norms = solution.coefficients, np.sqrt(np.diag(rounded(solution.moments.gram)))
     cancels = np.abs(rounded(weights)) @ norms[:-1] > _HARMLESS_CANCELLATION * norms[-1]
-    return weights if isinstance(weights, Twofold) and cancels else rounded(weights).copy()
+    return weights if isinstance(weights, DoubleDouble) and cancels else rounded(weights).copy()
 
 
 def sandwich_meat(dataset: Dataset, model: RegressionModel, solution: Solution) -> Meat:

@@ -2,7 +2,7 @@
 
 It finds a unit upper triangular T for which T' G T is diagonal. Column j of T is column j of the data less its least
 squares fit on the earlier ones, so the last column holds the weights, and a dependent one holds its relation.
-The same code runs in doubles and in twofold precision.
+The same code runs in doubles and in double-double precision.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from normfit.numerics.arrays import Bools, Floats
-from normfit.numerics.twofold import Number, like, rounded
+from normfit.numerics.double_double import Number, in_precision_of, rounded
 
 _ONE_AT_A_TIME = 24  # narrower ranges are not worth a matrix product
 
@@ -36,7 +36,7 @@ def factorise(gram: Number, noise: Floats, most_kept: int) -> Factors:
     size = len(gram)
     scale = np.ldexp(1.0, -(np.frexp(np.diag(rounded(gram)))[1] // 2))  # powers of two, so exact
     remainder = gram * np.outer(scale, scale)
-    combinations = like(gram, np.eye(size))
+    combinations = in_precision_of(gram, np.eye(size))
     kept, scaled_noise, reach = np.zeros(size, bool), noise * scale, np.zeros(size)
 
     def eliminate(start: int, stop: int) -> None:

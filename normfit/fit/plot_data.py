@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from normfit.api.classify import SvmResult
-from normfit.api.regress import RegressionResult
 from normfit.design.dataset import Dataset, Rows
 from normfit.errors import UsageError
+from normfit.fit.regression import RegressionResult
+from normfit.fit.svm import SvmResult
 from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix
 from normfit.table.block import Block

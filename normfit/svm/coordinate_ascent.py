@@ -33,7 +33,7 @@ def sweep(
     Returns how many stay, the largest violation met, and the new sum(alpha y).
     """
     values, columns, bounds = sparse
-    signs, ceilings, squares = rows
+    signs, upper_bounds, squares = rows
     alpha, dense_weights, sparse_weights = state
     intercept, stiffness, imbalance = multiplier
     staying, worst, has_dense = 0, 0.0, dense.shape[1] > 0
@@ -43,14 +43,14 @@ def sweep(
             score += values[cell] * sparse_weights[columns[cell]]
         slope = 1.0 - signs[row] * (score + intercept + stiffness * imbalance)
         old = alpha[row]
-        blocked = (old == 0.0 and slope < 0.0) or (old == ceilings[row] and slope > 0.0)
+        blocked = (old == 0.0 and slope < 0.0) or (old == upper_bounds[row] and slope > 0.0)
         if not (blocked and abs(slope) > settled):
             active[staying] = row
             staying += 1
         if blocked:
             continue
         worst = max(worst, abs(slope))
-        alpha[row] = min(max(old + slope / (squares[row] + stiffness), 0.0), ceilings[row])
+        alpha[row] = min(max(old + slope / (squares[row] + stiffness), 0.0), upper_bounds[row])
         step = (alpha[row] - old) * signs[row]
         imbalance += step
         if has_dense:
@@ -79,17 +79,17 @@ class Ascent:
         self._python_seconds = _PYTHON_SECONDS_PER_ROW + _PYTHON_SECONDS_PER_SPARSE_CELL * sparse_cells
         self._random = np.random.default_rng(0)
 
-    def run(self, start: Point, active: Ints, aim: float, most_sweeps: int, most_work: float) -> Point:
+    def run(self, start: Point, active: Ints, aim: float, max_sweeps: int, most_work: float) -> Point:
         """Sweep over `active`, shrinking it, until no row in it is further than `aim` from its condition."""
         problem, held, alpha = self.problem, np.arange(len(self.problem)), start.alpha.copy()
         squares, intercept, imbalance = problem.row_squares, start.intercept, float(problem.signs @ alpha)
-        stiffness = _STIFFNESS * float(squares.mean()) or 1 / float(problem.ceilings.max())
+        stiffness = _STIFFNESS * float(squares.mean()) or 1 / float(problem.upper_bounds.max())
         if len(active) < _WORTH_PACKING * len(problem):
             problem, held, active = problem.take(active), active, np.arange(len(active))
-        rows, constants = problem.rows, (problem.signs, problem.ceilings, squares[held])
+        rows, constants = problem.rows, (problem.signs, problem.upper_bounds, squares[held])
         dense, sparse = np.ascontiguousarray(rows.dense), _sparse_arrays(rows)
-        state = alpha[held], start.weights[rows.dense_at], start.weights[rows.sparse_at]
-        worst, last_sweep, work_limit = np.inf, self.sweeps + most_sweeps, self.work + most_work
+        state = alpha[held], start.weights[rows.dense_columns], start.weights[rows.sparse_columns]
+        worst, last_sweep, work_limit = np.inf, self.sweeps + max_sweeps, self.work + most_work
         while len(active) and self.sweeps < last_sweep and self.work < work_limit:
             seconds = len(active) * self._python_seconds
             step = quicker_form(sweep, seconds, min(_SWEEPS_AHEAD, last_sweep - self.sweeps - 1) * seconds)
@@ -101,5 +101,5 @@ class Ascent:
             if (worst := max(float(worst), abs(stiffness * imbalance))) <= aim:
                 break
         weights = np.empty(rows.width)
-        alpha[held], weights[rows.dense_at], weights[rows.sparse_at] = state
+        alpha[held], weights[rows.dense_columns], weights[rows.sparse_columns] = state
         return Point(alpha, weights, float(intercept))

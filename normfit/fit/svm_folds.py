@@ -5,20 +5,25 @@ from dataclasses import replace
 import numpy as np
 
 from normfit.errors import InputError
-from normfit.model.folds import Folds
-from normfit.model.metrics import ClassTally, Metrics
+from normfit.fit.folds import Folds
+from normfit.model.metrics import ClassCounts, Metrics
 from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix
+from normfit.options import no_progress
 from normfit.parallel import ordered_map, serial_blas
-from normfit.settings import no_progress
-from normfit.svm.classifier import Recipe, Training
-from normfit.svm.solver import Effort
+from normfit.svm.multiclass import Hyperparameters, TrainingSet
+from normfit.svm.solver import SolverSettings
 
 _MOST_CELLS_SIDE_BY_SIDE = 1 << 22  # larger folds go one at a time, as each holds a copy of its rows
 
 
 def held_out_metrics(
-    rows: Matrix, labels: Ints, classes: tuple[str, ...], recipes: list[Recipe], folds: Folds, effort: Effort
+    rows: Matrix,
+    labels: Ints,
+    classes: tuple[str, ...],
+    recipes: list[Hyperparameters],
+    folds: Folds,
+    effort: SolverSettings,
 ) -> tuple[list[Metrics | None], bool]:
     """The pooled metrics of each recipe, and whether every fit converged."""
     folds.require_rows(len(labels))
@@ -31,7 +36,7 @@ def held_out_metrics(
         if len(np.unique(labels[inside])) < 2:
             raise InputError("--cv needs at least two rows of each class, or a fold is left with one class to learn.")
         training, test = (
-            Training.prepare(rows.take(inside), labels[inside], len(classes), recipes[0]),
+            TrainingSet.prepare(rows.take(inside), labels[inside], len(classes), recipes[0]),
             rows.take(held_out),
         )
         found, machines, gamma, converged = {}, None, None, True
@@ -44,7 +49,7 @@ def held_out_metrics(
         return labels[held_out], found, converged
 
     side_by_side = recipes[0].kernel == "linear" and rows.stored < _MOST_CELLS_SIDE_BY_SIDE
-    tallies, all_converged = [ClassTally(classes) for _ in recipes], True
+    tallies, all_converged = [ClassCounts(classes) for _ in recipes], True
     effort.progress("Validating", 0)
     with serial_blas():
         outcomes = ordered_map(validate, range(folds.count)) if side_by_side else map(validate, range(folds.count))

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from normfit.api.result import NOT_IN_JSON, json_fields
-from normfit.model.metrics import ClassTally, Metrics
+from normfit.fit.results import NOT_IN_JSON, json_fields
+from normfit.model.metrics import ClassCounts, Metrics
 from normfit.model.models import SvmModel
 from normfit.numerics.arrays import Floats, Ints, finite_or_none
-from normfit.svm.classifier import Machine
-from normfit.svm.problem import edge_of
+from normfit.svm.multiclass import Machine
+from normfit.svm.problem import kkt_tolerance_of
 from normfit.svm.slack import CATEGORIES, categories, slacks
 
 
@@ -71,14 +71,14 @@ def summarise_machine(
     if classifier.kernel is None:
         plain, intercept = classifier.scaling.in_file_units(point.weights, point.intercept)
         weights = dict(zip(model.encoding.names, plain.tolist(), strict=True))
-    tally, scores = ClassTally((negative, positive)), machine.signs * margins
+    tally, scores = ClassCounts((negative, positive)), machine.signs * margins
     tally.add((machine.signs > 0).astype(np.intp), (scores >= 0).astype(np.intp), scores[:, None])
-    places, support = categories(margins, edge_of(tol)), point.alpha > 0
+    places, support = categories(margins, kkt_tolerance_of(tol)), point.alpha > 0
 
     def count(chosen: Ints) -> dict[str, int]:
         return dict(zip(CATEGORIES, np.bincount(chosen, minlength=len(CATEGORIES)).tolist(), strict=True))
 
-    at_ceiling = int((point.alpha == machine.ceilings).sum())
+    at_upper_bound = int((point.alpha == machine.upper_bounds).sum())
     return MachineResult(
         C=finite_or_none(C),
         classes={"negative": negative, "positive": positive},
@@ -92,7 +92,8 @@ def summarise_machine(
         solver={"sweeps": machine.solution.sweeps, "warm_start": machine.solution.warm_started},
         metrics=tally.metrics(),
         slack_counts=count(places),
-        support_counts=count(places[support]) | {"below_C": int(support.sum()) - at_ceiling, "at_C": at_ceiling},
+        support_counts=count(places[support])
+        | {"below_C": int(support.sum()) - at_upper_bound, "at_C": at_upper_bound},
         members=machine.members,
         row_numbers=row_numbers[machine.members],
         signs=machine.signs,

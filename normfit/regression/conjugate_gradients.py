@@ -6,7 +6,7 @@ import numpy as np
 
 from normfit.numerics.arrays import Floats
 from normfit.numerics.matrix import Matrix
-from normfit.settings import Progress
+from normfit.options import Progress
 
 TOLERANCE = 1e-12  # of the gradient, relative to the target's length, with columns of length 1
 _AIM = 1e-15  # iteration goes on towards this, since an ill-conditioned fit gains digits from it
@@ -15,8 +15,8 @@ _CONSTANT = 1e-14  # a column whose variance is this small beside its mean squar
 
 
 @dataclass(frozen=True)
-class Descent:
-    weights: Floats
+class IterativeSolution:
+    coefficients: Floats
     rss: float
     total: float  # the target's sum of squares, about its mean if there is an intercept
     steps: int
@@ -27,13 +27,13 @@ class Descent:
         return self.gradient <= TOLERANCE
 
 
-def descend(
+def solve_iteratively(
     design: Matrix,
     target: Floats,
     has_intercept: bool,
     penalty: tuple[float, float | None],
     progress: Progress,
-) -> Descent:
+) -> IterativeSolution:
     """The design and the target already carry the roots of the row weights.
 
     `penalty` is the ridge, and the total row weight if it applies to standardised columns.
@@ -43,7 +43,7 @@ def descend(
     variation = squares
     if has_intercept:  # centred implicitly, so that sparse columns stay sparse
         ones = design @ np.eye(1, design.width)[0]
-        means, target_mean = design.combine(ones) / squares[0], float(ones @ target / squares[0])
+        means, target_mean = design.rmatvec(ones) / squares[0], float(ones @ target / squares[0])
         variation, target = squares - means**2 * squares[0], target - target_mean * ones
     varies = variation > _CONSTANT * squares
     penalties = ridge * (variation / total_weight if total_weight else 1.0) * varies
@@ -55,7 +55,7 @@ def descend(
         return shifted
 
     def slope(residuals: Floats, weights: Floats) -> Floats:
-        products = design.combine(residuals)
+        products = design.rmatvec(residuals)
         downhill: Floats = scale * (products - means * products[0] - penalties * weights)
         return downhill
 
@@ -78,4 +78,4 @@ def descend(
     left = float(np.abs(slope(residuals, weights)).max()) / length
     weights = uncentred(weights)
     weights[0] += target_mean
-    return Descent(weights, float(residuals @ residuals), float(target @ target), steps, left)
+    return IterativeSolution(weights, float(residuals @ residuals), float(target @ target), steps, left)

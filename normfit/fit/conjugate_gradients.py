@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from normfit.api.least_squares import weighted
 from normfit.design.centring import basis_of, centred
 from normfit.design.dataset import Dataset
-from normfit.model.folds import Folds
+from normfit.fit.folds import Folds
+from normfit.fit.normal_equation import weighted
 from normfit.numerics.arrays import Floats, Ints
-from normfit.numerics.twofold import Number
-from normfit.regression.gradient import Descent, descend
-from normfit.settings import Progress
+from normfit.numerics.double_double import Number
+from normfit.options import Progress
+from normfit.regression.conjugate_gradients import IterativeSolution, solve_iteratively
 
 
 class ConjugateGradients:
@@ -26,12 +26,12 @@ class ConjugateGradients:
         if folds:
             folds.require_rows(len(self._target))
 
-    def solve(self, ridge: float, rows: Ints | slice = slice(None)) -> Descent:
+    def solve(self, ridge: float, rows: Ints | slice = slice(None)) -> IterativeSolution:
         row_weights: Floats | None = self._row_weights[rows] if len(self._row_weights) else None
         design, target = weighted(self._design.take(rows), self._target[rows], row_weights)
         total_weight = len(target) if row_weights is None else float(row_weights.sum())
         penalty = ridge, total_weight if self._standardize else None
-        descent = descend(design, target, self._has_intercept, penalty, self._progress)
+        descent = solve_iteratively(design, target, self._has_intercept, penalty, self._progress)
         self.unconverged |= not descent.converged
         return descent
 
@@ -39,4 +39,4 @@ class ConjugateGradients:
         assert self._folds
         folds = self._folds.of_rows(0, len(self._target))
         trainings = (np.flatnonzero(folds != fold) for fold in range(self._folds.count))
-        return [[self.solve(ridge, rows).weights for ridge in ridges] for rows in trainings]
+        return [[self.solve(ridge, rows).coefficients for ridge in ridges] for rows in trainings]

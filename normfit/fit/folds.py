@@ -10,7 +10,7 @@ import numpy as np
 from normfit.errors import InputError, listing, require_usage
 from normfit.model.metrics import LOWER_IS_BETTER, Metrics
 from normfit.numerics.arrays import Ints
-from normfit.settings import as_whole
+from normfit.options import as_whole
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,14 @@ from normfit.parallel import ordered_map
 from normfit.svm.kernels import Kernel
 from normfit.svm.problem import Point, Problem
 from normfit.svm.scaling import Scaling, column_moments
-from normfit.svm.solver import Effort, Solution, solve
+from normfit.svm.solver import Solution, SolverSettings, solve
 
 _DENSE_SHARE = 0.3  # a column fuller than this is quicker dense, and can then be centred
 _LARGEST_KERNEL = 1e150
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Hyperparameters:
     C: float
     gamma: float | None
     tolerance: float
@@ -68,12 +68,12 @@ class Classifier:
 class Machine:
     members: Ints  # its rows among all those fitted
     signs: Floats
-    ceilings: Floats
+    upper_bounds: Floats
     solution: Solution
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingSet:
     """Rows made ready for fitting with any C and gamma."""
 
     rows: Matrix
@@ -83,16 +83,16 @@ class Training:
     reach: Floats
 
     @classmethod
-    def prepare(cls, rows: Matrix, labels: Ints, class_count: int, recipe: Recipe) -> "Training":
+    def prepare(cls, rows: Matrix, labels: Ints, class_count: int, recipe: Hyperparameters) -> "TrainingSet":
         """Takes `rows` over, and scales them where they are."""
         # A polynomial kernel changes with a shift, so it gets all of one or none.
         is_poly = recipe.kernel == "poly"
         rows = rows.densify(rows.fill_shares() > (-1 if is_poly and recipe.standardize else _DENSE_SHARE))
         scaling = Scaling.learn(rows, centre=recipe.standardize or not is_poly, standardize=recipe.standardize)
         scaled = scaling.apply(rows, overwrite=True)
-        return cls(scaled, labels, class_count, scaling, scaled.column_reach())
+        return cls(scaled, labels, class_count, scaling, scaled.column_max_abs())
 
-    def _kernel(self, recipe: Recipe) -> Kernel | None:
+    def _kernel(self, recipe: Hyperparameters) -> Kernel | None:
         if recipe.kernel == "linear":
             return None
         gamma = recipe.gamma
@@ -105,7 +105,7 @@ class Training:
             raise InputError("The kernel's values overflow. Add --standardize, or lower --gamma or --degree.")
         return Kernel(recipe.kernel, gamma, recipe.degree, recipe.coef0)
 
-    def _class_ceilings(self, recipe: Recipe) -> Floats:
+    def _class_upper_bounds(self, recipe: Hyperparameters) -> Floats:
         counts = np.bincount(self.labels, minlength=self.class_count)
         if recipe.class_weights == "balanced":
             return np.asarray(recipe.C * counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1)))
@@ -113,10 +113,10 @@ class Training:
         return np.array([recipe.C * weights.get(label, 1.0) for label in range(self.class_count)])
 
     def fit(
-        self, recipe: Recipe, effort: Effort, starts: list[Machine] | None = None
+        self, recipe: Hyperparameters, effort: SolverSettings, starts: list[Machine] | None = None
     ) -> tuple[Classifier, list[Machine]]:
         """`starts` are the machines of another C on the same rows."""
-        kernel, class_ceilings = self._kernel(recipe), self._class_ceilings(recipe)
+        kernel, class_upper_bounds = self._kernel(recipe), self._class_upper_bounds(recipe)
         offsets = np.abs(self.scaling.centre * self.scaling.factors)
         pairs, machines = list(combinations(np.unique(self.labels).tolist(), 2)), list[Machine]()
 
@@ -125,12 +125,12 @@ class Training:
             members = np.flatnonzero((self.labels == negative) | (self.labels == positive))
             labels = self.labels[members]
             rows = self.rows if len(pairs) == 1 else self.rows.take(members)
-            reach = self.reach if len(pairs) == 1 else rows.column_reach()
-            signs, ceilings = np.where(labels == positive, 1.0, -1.0), class_ceilings[labels]
-            problem = Problem(rows, signs, ceilings, recipe.tolerance, reach, offsets, kernel, math.isinf(recipe.C))
-            start = _rescaled_start(starts[index], ceilings) if starts and not problem.is_hard else None
-            quiet = effort if len(pairs) == 1 else replace(effort, progress=Effort().progress)
-            return Machine(members, signs, ceilings, solve(problem, quiet, start))
+            reach = self.reach if len(pairs) == 1 else rows.column_max_abs()
+            signs, upper_bounds = np.where(labels == positive, 1.0, -1.0), class_upper_bounds[labels]
+            problem = Problem(rows, signs, upper_bounds, recipe.tolerance, reach, offsets, kernel, math.isinf(recipe.C))
+            start = _rescaled_start(starts[index], upper_bounds) if starts and not problem.is_hard else None
+            quiet = effort if len(pairs) == 1 else replace(effort, progress=SolverSettings().progress)
+            return Machine(members, signs, upper_bounds, solve(problem, quiet, start))
 
         # A linear machine's steps are too small to run side by side.
         for machine in (ordered_map if kernel else map)(fit_pair, range(len(pairs))):
@@ -157,9 +157,9 @@ class Training:
         )
 
 
-def _rescaled_start(machine: Machine, ceilings: Floats) -> Point:
+def _rescaled_start(machine: Machine, upper_bounds: Floats) -> Point:
     """Alphas at the old C go to the new one. If none was at it, a larger C changes nothing."""
     point = machine.solution.certificate.point
-    if (point.alpha < np.minimum(machine.ceilings, ceilings)).all() or np.isinf(machine.ceilings[0]):
+    if (point.alpha < np.minimum(machine.upper_bounds, upper_bounds)).all() or np.isinf(machine.upper_bounds[0]):
         return point
-    return replace(point, alpha=point.alpha / machine.ceilings * ceilings)
+    return replace(point, alpha=point.alpha / machine.upper_bounds * upper_bounds)

@@ -7,8 +7,8 @@ from normfit.design.dataset import Reading
 from normfit.errors import Notice
 from normfit.model.metrics import Metrics
 from normfit.model.models import Model
+from normfit.options import Names, ReadOptions
 from normfit.output import FilePath
-from normfit.settings import Names, ReadOptions
 from normfit.table.table import Data
 
 if TYPE_CHECKING:

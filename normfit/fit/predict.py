@@ -10,12 +10,12 @@ import pandas as pd
 
 from normfit.design.survey import Survey
 from normfit.errors import InputError, Notice, UsageError, counted, listing
-from normfit.model.matching import expected_by, match_columns
-from normfit.model.metrics import ClassTally, ErrorTally
+from normfit.fit.matching import expected_by, match_columns
+from normfit.model.metrics import ClassCounts, ErrorSums
 from normfit.model.models import Model, RegressionModel, SvmModel
 from normfit.numerics.arrays import Bools, Floats
+from normfit.options import Names, Progress, ReadOptions, as_list, no_progress
 from normfit.parallel import serial_blas
-from normfit.settings import Names, Progress, ReadOptions, as_list, no_progress
 from normfit.table.block import Block, Levels, Use
 from normfit.table.cells import sorted_levels
 from normfit.table.names import Finder
@@ -70,7 +70,7 @@ class Prediction:
             Use(name, "as typed") for name in self._kept.values()
         ]
         self._uses = list(dict.fromkeys(self._uses + ([Use(precision, "number")] if precision else [])))
-        self._tally = ClassTally(model.classes) if isinstance(model, SvmModel) else ErrorTally()
+        self._tally = ClassCounts(model.classes) if isinstance(model, SvmModel) else ErrorSums()
         self._total, self._rows = _Outcome(), 0
 
     def _kept_columns(self, keep: Names | None, own_names: dict[str, str]) -> dict[str, str]:

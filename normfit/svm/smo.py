@@ -64,13 +64,13 @@ class PairAscent:
             self._held = block, self._kernel.gram(self.problem.rows.take(block))
         return self._held[1]
 
-    def run(self, start: Point, scores: Floats, aim: float, most_sweeps: int, most_work: float) -> Point:
+    def run(self, start: Point, scores: Floats, aim: float, max_sweeps: int, most_work: float) -> Point:
         """A sweep is one block. Rows that settle at a bound are shrunk away."""
         problem, signs = self.problem, self.problem.signs
         coefficients, active, previous = signs * start.alpha, np.arange(len(problem)), np.zeros(0, np.intp)
-        lows, highs = np.minimum(signs * problem.ceilings, 0), np.maximum(signs * problem.ceilings, 0)
+        lows, highs = np.minimum(signs * problem.upper_bounds, 0), np.maximum(signs * problem.upper_bounds, 0)
         pull = signs - scores
-        last_sweep, work_limit = self.sweeps + most_sweeps, self.work + most_work
+        last_sweep, work_limit = self.sweeps + max_sweeps, self.work + most_work
         while self.sweeps < last_sweep and self.work < work_limit:
             rising = np.where(coefficients[active] < highs[active], pull, -np.inf)
             falling = np.where(coefficients[active] > lows[active], pull, np.inf)

@@ -7,11 +7,11 @@ import numpy as np
 
 from normfit.design.dataset import Dataset, Rows
 from normfit.errors import Notice, counted
-from normfit.model.folds import Folds, members_by_fold
-from normfit.model.metrics import ErrorTally, Metrics
+from normfit.fit.folds import Folds, members_by_fold
+from normfit.model.metrics import ErrorSums, Metrics
 from normfit.model.models import RegressionModel
 from normfit.numerics.arrays import Floats
-from normfit.numerics.twofold import Number
+from normfit.numerics.double_double import Number
 
 _SEVERAL = -1
 
@@ -46,10 +46,10 @@ def held_out_errors(
         fits = np.empty((len(fold_weights[0]), len(block)))
         for fold, places in members_by_fold(folds.of_rows(rows.used_before, len(block))):
             held_out = block.take(places)
-            fits[:, places] = [replace(model, weights=weights).fitted(held_out) for weights in fold_weights[fold]]
+            fits[:, places] = [replace(model, coefficients=weights).fitted(held_out) for weights in fold_weights[fold]]
         return block.column(model.encoding.target.column)[known], model.in_file_units(fits[:, known])
 
-    tallies = [ErrorTally() for _ in fold_weights[0]]
+    tallies = [ErrorSums() for _ in fold_weights[0]]
     for actual, predictions in dataset.map(predict, "Validating"):
         for tally, predicted in zip(tallies, predictions, strict=True):
             tally.add(actual, predicted)

@@ -7,25 +7,25 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from normfit import limits
-from normfit.api.descent import ConjugateGradients
-from normfit.api.least_squares import NormalEquation, check_normal_width, prediction_weights, sandwich_meat
-from normfit.api.result import NOT_IN_JSON, Result
-from normfit.api.validation import held_out_errors
 from normfit.design.dataset import Dataset
 from normfit.design.plan import Choices, Plan
 from normfit.errors import InputError, Notice, listing, require_usage
-from normfit.model.folds import Folds
+from normfit.fit.conjugate_gradients import ConjugateGradients
+from normfit.fit.folds import Folds
+from normfit.fit.normal_equation import NormalEquation, check_normal_width, prediction_weights, sandwich_meat
+from normfit.fit.regression_folds import held_out_errors
+from normfit.fit.results import NOT_IN_JSON, Result
 from normfit.model.models import RegressionModel, Uncertainty
 from normfit.numerics.arrays import EPSILON, Floats, finite_or_none
-from normfit.numerics.twofold import Number, rounded, twofold
+from normfit.numerics.double_double import Number, double_double, rounded
+from normfit.options import Names, Progress, ReadOptions, as_list, as_numbers, as_whole, no_progress
 from normfit.parallel import serial_blas
 from normfit.regression.basis import Basis
+from normfit.regression.conjugate_gradients import TOLERANCE, IterativeSolution
 from normfit.regression.diagnosis import Diagnosis
 from normfit.regression.distributions import t_quantile
-from normfit.regression.gradient import TOLERANCE, Descent
 from normfit.regression.inference import Inference, infer
 from normfit.regression.solve import Solution
-from normfit.settings import Names, Progress, ReadOptions, as_list, as_numbers, as_whole, no_progress
 from normfit.table.table import Data, Table
 
 METRICS = ("rmse", "mae", "r_squared")
@@ -186,7 +186,7 @@ def _model(dataset: Dataset, weights: Number) -> RegressionModel:
 
 
 def _file_weights(centred: Number, basis: Basis) -> Floats:
-    combination = twofold(np.ones(len(centred) + 1))
+    combination = double_double(np.ones(len(centred) + 1))
     combination[:-1] = -centred
     return 0.0 - basis.uncentre(combination)[:-1]
 
@@ -195,7 +195,7 @@ def _summarise_solution(
     dataset: Dataset, solution: Solution, errors: str, confidence: float, standardize: bool
 ) -> _Fit:
     encoding, rows, cluster = dataset.encoding.with_target, solution.moments.rows, dataset.plan.cluster
-    model, weights = _model(dataset, prediction_weights(solution)), _file_weights(solution.weights, solution.basis)
+    model, weights = _model(dataset, prediction_weights(solution)), _file_weights(solution.coefficients, solution.basis)
     if solution.is_perfect:  # a weight that moves no fitted value by a rounding error is 0, not noise
         norms = np.sqrt(np.abs(solution.basis.plain_squares(rounded(solution.moments.gram))))
         weights[np.abs(weights) * norms[:-1] < EPSILON * np.sqrt(rounded(solution.moments.gram)[-1, -1])] = 0
@@ -222,7 +222,7 @@ def _summarise_solution(
     return replace(fit, model=model, inference=inference, residual_df=rows - solution.rank)
 
 
-def _summarise_descent(dataset: Dataset, descent: Descent, solver: ConjugateGradients) -> _Fit:
+def _summarise_descent(dataset: Dataset, descent: IterativeSolution, solver: ConjugateGradients) -> _Fit:
     notices = []
     if solver.unconverged:
         where = f"stopped at a gradient of {descent.gradient:.1e}" if not descent.converged else "fell short in a fold"
@@ -231,8 +231,10 @@ def _summarise_descent(dataset: Dataset, descent: Descent, solver: ConjugateGrad
     if descent.rss <= (TOLERANCE**2 * descent.total):
         message = "The target is constant, or the features determine it exactly. --method normal states the relation."
         notices.append(Notice("perfect_fit", message))
-    weights = _file_weights(descent.weights, solver.basis)
+    weights = _file_weights(descent.coefficients, solver.basis)
     solved = {"steps": descent.steps, "gradient": descent.gradient}
     explained = max(descent.total - descent.rss, 0.0)
     inference = Inference.undefined(len(weights))
-    return _Fit(_model(dataset, descent.weights), weights, descent.rss, explained, inference, notices, solver=solved)
+    return _Fit(
+        _model(dataset, descent.coefficients), weights, descent.rss, explained, inference, notices, solver=solved
+    )

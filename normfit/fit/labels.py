@@ -7,7 +7,7 @@ from typing import Literal
 
 from normfit import limits
 from normfit.errors import InputError, UsageError, listing, quoted
-from normfit.settings import Names, as_list
+from normfit.options import Names, as_list
 from normfit.table.cells import plain_label, sorted_levels, trimmed
 from normfit.table.names import split_list
 

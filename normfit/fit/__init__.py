@@ -1,0 +1,1 @@
+"""The fits and predictions: the only place that orders passes over the rows."""
