@@ -7,8 +7,7 @@ from normfit.numerics.arrays import Floats
 
 
 def t_two_tails(t: Floats, df: int) -> Floats:
-    tails: Floats = 2 * special.stdtr(df or np.nan, -np.abs(t))
-    return tails
+    return 2 * np.asarray(special.stdtr(df or np.nan, -np.abs(t)), np.float64)
 
 
 def t_quantile(confidence: float, df: int) -> float:

@@ -87,7 +87,7 @@ class TrainingSet:
         """Takes `rows` over, and scales them where they are."""
         # A polynomial kernel changes with a shift, so it gets all of one or none.
         is_poly = recipe.kernel == "poly"
-        rows = rows.densify(rows.fill_shares() > (-1 if is_poly and recipe.standardize else _DENSE_SHARE))
+        rows = rows.densify(rows.sparse_densities() > (-1 if is_poly and recipe.standardize else _DENSE_SHARE))
         scaling = Scaling.learn(rows, centre=recipe.standardize or not is_poly, standardize=recipe.standardize)
         scaled = scaling.apply(rows, overwrite=True)
         return cls(scaled, labels, class_count, scaling, scaled.column_max_abs())
