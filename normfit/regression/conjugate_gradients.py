@@ -1,4 +1,10 @@
-"""Least squares by conjugate gradients, using only products with X and X'. There is no learning rate."""
+"""Least squares from products with X and X' alone, for more columns than X'X can hold.
+
+    minimise |y - X b|^2 + sum(penalty_j b_j^2)
+
+The method is Paige and Saunders's LSQR, a stable form of conjugate gradients on the normal equation. The columns are
+centred and scaled to unit norm (Jacobi's preconditioner) inside the products, so that sparse ones stay sparse.
+"""
 
 from dataclasses import dataclass
 
@@ -8,10 +14,13 @@ from normfit.numerics.arrays import Floats
 from normfit.numerics.matrix import Matrix
 from normfit.options import Progress
 
-TOLERANCE = 1e-12  # of the gradient, relative to the target's length, with columns of length 1
-_AIM = 1e-15  # iteration goes on towards this, since an ill-conditioned fit gains digits from it
-_STEPS_PER_COLUMN, _FEWEST_STEPS, _MOST_STEPS = 20, 1_000, 50_000
-_CONSTANT = 1e-14  # a column whose variance is this small beside its mean square has none
+TOLERANCE = 1e-12  # of the gradient, relative to the target's norm, with columns of unit norm
+_LSQR_TOLERANCE = 1e-16  # iteration goes on to rounding level, since an ill-conditioned fit gains digits from it
+# In exact arithmetic one step for each column would do; rounding delays that.
+_STEPS_PER_COLUMN = 20
+_MIN_STEP_LIMIT = 1_000
+_MAX_STEP_LIMIT = 50_000
+_NEGLIGIBLE_VARIANCE = 1e-14  # beside a column's mean square, this much is left of a constant by rounding
 
 
 @dataclass(frozen=True)
@@ -20,11 +29,36 @@ class IterativeSolution:
     rss: float
     total: float  # the target's sum of squares, about its mean if there is an intercept
     steps: int
-    gradient: float
+    gradient: float  # its largest element, in the terms of TOLERANCE
 
     @property
     def converged(self) -> bool:
         return self.gradient <= TOLERANCE
+
+
+@dataclass(frozen=True)
+class _Preconditioned:
+    """The matrix [X - means; diag(root_penalties)] diag(scale). Its lower rows turn the ridge into least squares."""
+
+    design: Matrix
+    means: Floats  # all 0 without an intercept; with one, it is the first column
+    root_penalties: Floats
+    scale: Floats
+
+    def coefficients(self, scaled: Floats) -> Floats:
+        """Of the design's own columns."""
+        coefficients = self.scale * scaled
+        coefficients[0] -= self.means @ coefficients
+        return coefficients
+
+    def matvec(self, scaled: Floats) -> Floats:
+        return np.concatenate([self.design @ self.coefficients(scaled), self.root_penalties * self.scale * scaled])
+
+    def rmatvec(self, residuals: Floats) -> Floats:
+        rows = len(self.design)
+        products = self.design.rmatvec(residuals[:rows])
+        centred: Floats = products - self.means * products[0]
+        return self.scale * (centred + self.root_penalties * residuals[rows:])
 
 
 def solve_iteratively(
@@ -39,43 +73,54 @@ def solve_iteratively(
     `penalty` is the ridge, and the total row weight if it applies to standardised columns.
     """
     ridge, total_weight = penalty
-    squares, means, target_mean = design.column_squares(), np.zeros(design.width), 0.0
-    variation = squares
-    if has_intercept:  # centred implicitly, so that sparse columns stay sparse
-        ones = design @ np.eye(1, design.width)[0]
-        means, target_mean = design.rmatvec(ones) / squares[0], float(ones @ target / squares[0])
-        variation, target = squares - means**2 * squares[0], target - target_mean * ones
-    varies = variation > _CONSTANT * squares
-    penalties = ridge * (variation / total_weight if total_weight else 1.0) * varies
-    scale = varies / np.sqrt(np.where(varies, variation + penalties, 1))
+    squares = design.column_squares()
+    means = np.zeros(design.width)
+    target_mean = 0.0
+    if has_intercept:
+        intercept_column = design @ np.eye(1, design.width)[0]
+        means = design.rmatvec(intercept_column) / squares[0]
+        target_mean = float(intercept_column @ target / squares[0])
+        target = target - target_mean * intercept_column
 
-    def uncentred(weights: Floats) -> Floats:
-        shifted = weights.copy()
-        shifted[0] -= means @ weights
-        return shifted
+    variation = squares - means**2 * squares[0]
+    varies = variation > _NEGLIGIBLE_VARIANCE * squares
+    penalties = np.where(varies, ridge, 0.0)
+    if total_weight:
+        penalties = penalties * np.abs(variation) / total_weight
+    scale = np.zeros(design.width)  # a constant column gets no coefficient
+    scale[varies] = 1 / np.sqrt((variation + penalties)[varies])
 
-    def slope(residuals: Floats, weights: Floats) -> Floats:
-        products = design.rmatvec(residuals)
-        downhill: Floats = scale * (products - means * products[0] - penalties * weights)
-        return downhill
+    matrix = _Preconditioned(design, means, np.sqrt(penalties), scale)
+    padded_target = np.concatenate([target, np.zeros(design.width)])
+    scaled, steps = _lsqr(matrix, padded_target, progress)
 
-    weights, residuals, length = np.zeros(design.width), target.copy(), float(np.linalg.norm(target)) or 1.0
-    direction = gradient = slope(residuals, weights)
-    steps, most_steps = 0, min(max(_STEPS_PER_COLUMN * design.width, _FEWEST_STEPS), _MOST_STEPS)
-    while (size := gradient @ gradient) > (_AIM * length) ** 2 and steps < most_steps:
-        move = scale * direction
-        image = design @ uncentred(move)
-        stride = (gradient @ direction) / (image @ image + penalties @ move**2)
-        weights += stride * move
-        residuals -= stride * image
-        gradient = slope(residuals, weights)
-        direction = gradient + (gradient @ gradient) / size * direction
-        steps += 1
+    residuals = padded_target - matrix.matvec(scaled)
+    target_norm = float(np.linalg.norm(target)) or 1.0
+    coefficients = matrix.coefficients(scaled)
+    coefficients[0] += target_mean
+    return IterativeSolution(
+        coefficients=coefficients,
+        rss=float(residuals[: len(target)] @ residuals[: len(target)]),
+        total=float(target @ target),
+        steps=steps,
+        gradient=float(np.abs(matrix.rmatvec(residuals)).max()) / target_norm,
+    )
+
+
+def _lsqr(matrix: _Preconditioned, target: Floats, progress: Progress) -> tuple[Floats, int]:
+    """The solution and the number of steps."""
+    from scipy.sparse.linalg import LinearOperator, lsqr
+
+    def matvec(scaled: Floats) -> Floats:
         progress("Descending", None)
-        if size < (TOLERANCE * length / 100) ** 2 and gradient @ gradient > size:
-            break  # only rounding is left
-    residuals = target - design @ uncentred(weights)
-    left = float(np.abs(slope(residuals, weights)).max()) / length
-    weights = uncentred(weights)
-    weights[0] += target_mean
-    return IterativeSolution(weights, float(residuals @ residuals), float(target @ target), steps, left)
+        return matrix.matvec(scaled)
+
+    width = matrix.design.width
+    operator = LinearOperator((len(target), width), matvec=matvec, rmatvec=matrix.rmatvec, dtype=np.float64)
+    step_limit = min(max(_STEPS_PER_COLUMN * width, _MIN_STEP_LIMIT), _MAX_STEP_LIMIT)
+    # One of LSQR's stopping tests is not invariant to the target's units. A power of two rescales it exactly.
+    unit = np.ldexp(1.0, np.frexp(np.linalg.norm(target))[1])
+    solution, _, steps, *_ = lsqr(
+        operator, target / unit, atol=_LSQR_TOLERANCE, btol=_LSQR_TOLERANCE, conlim=0, iter_lim=step_limit
+    )
+    return unit * solution, steps

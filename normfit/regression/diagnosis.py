@@ -6,20 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from normfit.errors import Notice, counted, listing
-from normfit.numerics.double_double import rounded
-from normfit.regression.solve import Solution, spread
+from normfit.numerics.arrays import row_sums_of_squares
+from normfit.regression.solve import Solution, centred_gram
 
-NEAR_SINGULAR_VIF = 1000
-_MOST_RELATIONS, _MOST_TERMS = 5, 12
-_INVOLVED_SHARE = 0.1  # of the largest part in a near relation
+NEAR_SINGULAR_VIF = 1000  # the other columns then explain 99.9% of a column's variance
+_MIN_CONTRIBUTION = 0.1  # a near relation names the columns that contribute this fraction of the largest term
+_MAX_RELATIONS_SHOWN = 5
+_MAX_TERMS_SHOWN = 12
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     solution: Solution
     names: Sequence[str]  # of the columns and then the target
-    sources: Sequence[frozenset[str]]
-    excused: frozenset[int]  # constant columns under --standardize, which get weight 0
+    sources: Sequence[frozenset[str]]  # the file's columns that each is made from; none for the intercept
+    excused: frozenset[int]  # constant columns under --standardize, which get a coefficient of 0
 
     def notices(self) -> Iterator[Notice]:
         yield from self._singular()
@@ -29,78 +30,100 @@ class Diagnosis:
             yield self._perfect()
 
     def relation(self, column: int) -> dict[int, float]:
-        """A dependent column in terms of earlier ones, without the terms that rounding could explain."""
+        """A dependent column's coefficients on earlier ones, without those that rounding could explain."""
         solution = self.solution
-        shares = -solution.basis.uncentre(solution.factors.combinations[:, column])[:column]
-        root = solution.basis.uncentre_rows(solution.root[:column, : int(solution.kept[:column].sum())])
-        doubt = solution.factors.noise[column] * np.linalg.norm(root, axis=1)
-        return {place: float(shares[place]) for place in np.flatnonzero(np.abs(shares) > doubt).tolist()}
+        coefficients = -solution.basis.uncentre(solution.factors.combinations[:, column])[:column]
+        earlier_rank = int(solution.kept[:column].sum())
+        root = solution.basis.uncentre_rows(solution.root[:column, :earlier_rank])
+        uncertainty = solution.factors.noise[column] * np.linalg.norm(root, axis=1)
+        significant = np.flatnonzero(np.abs(coefficients) > uncertainty)
+        return {earlier: float(coefficients[earlier]) for earlier in significant.tolist()}
+
+    def _is_intercept(self, column: int) -> bool:
+        return not self.sources[column]
+
+    def _term(self, column: int, magnitude: float) -> str:
+        if self._is_intercept(column):
+            return f"{magnitude:.12g}"  # an offset, such as a date's, needs more digits than a slope
+        factor = f"{magnitude:.6g}"
+        return self.names[column] if factor == "1" else f"{factor} * {self.names[column]}"
 
     def _equation(self, column: int, relation: dict[int, float]) -> str:
-        parts = []
-        for place in sorted(relation, key=lambda place: not self.sources[place]):
-            size = f"{abs(relation[place]):.6g}" if self.sources[place] else f"{abs(relation[place]):.12g}"
-            term = (
-                size
-                if not self.sources[place]
-                else self.names[place]
-                if size == "1"
-                else f"{size} * {self.names[place]}"
-            )
-            parts.append(("- " if relation[place] < 0 else "+ ") + term)
-        more = f" ... ({len(parts) - _MOST_TERMS:,} more terms)" if len(parts) > _MOST_TERMS else ""
-        right = " ".join(parts[:_MOST_TERMS]) or "+ 0"
-        return f"{self.names[column]} = {right[2:] if right[0] == '+' else '-' + right[2:]}{more}"
+        """Such as `total = 2 * a - b + 10`."""
+        terms = sorted(relation, key=self._is_intercept)
+        right = ""
+        for earlier in terms[:_MAX_TERMS_SHOWN]:
+            is_negative = relation[earlier] < 0
+            if right:
+                right += " - " if is_negative else " + "
+            elif is_negative:
+                right = "-"
+            right += self._term(earlier, abs(relation[earlier]))
+        if len(terms) > _MAX_TERMS_SHOWN:
+            right += f" ... ({len(terms) - _MAX_TERMS_SHOWN:,} more terms)"
+        return f"{self.names[column]} = {right or '0'}"
 
     def _singular(self) -> Iterator[Notice]:
-        solution, rows = self.solution, self.solution.moments.rows
+        solution = self.solution
         dropped = [column for column in np.flatnonzero(~solution.kept).tolist() if column not in self.excused]
         if not dropped:
             return
-        for_want_of_rows = np.cumsum(solution.kept) == rows
-        dependent = [column for column in dropped if not for_want_of_rows[column]]
-        causes = [self._equation(column, self.relation(column)) for column in dependent[:_MOST_RELATIONS]]
-        if len(dependent) > _MOST_RELATIONS:
-            causes.append(f"{counted(len(dependent) - _MOST_RELATIONS, 'more such relation')}")
-        fix = "Leave out one column of each relation with --ignore or --features, or use --ridge."
-        if len(dependent) < len(dropped):
+        rows = solution.moments.rows
+        is_out_of_rows = np.cumsum(solution.kept) == rows
+        dependent = [column for column in dropped if not is_out_of_rows[column]]
+        causes = [self._equation(column, self.relation(column)) for column in dependent[:_MAX_RELATIONS_SHOWN]]
+        if len(dependent) > _MAX_RELATIONS_SHOWN:
+            causes.append(counted(len(dependent) - _MAX_RELATIONS_SHOWN, "more such relation"))
+        has_too_few_rows = len(dependent) < len(dropped)
+        if has_too_few_rows:
             causes.append(f"there are too few rows ({rows:,}) for {len(solution.kept):,} weights")
-            fix = "Add rows, choose fewer --features, or use --ridge."
+
         if solution.is_penalised:
             fix = "Raise --ridge, add --standardize, or choose fewer terms."
+        elif has_too_few_rows:
+            fix = "Add rows, choose fewer --features, or use --ridge."
+        else:
+            fix = "Leave out one column of each relation with --ignore or --features, or use --ridge."
         names = tuple(self.names[column] for column in dropped)
         outcome = f"{listing(names)} {'gets' if len(names) == 1 else 'get'} no weight, and the rest are fitted."
         yield Notice("singular_matrix", f"X'X is singular: {'; '.join(causes)}. So {outcome} {fix}", names)
 
     def _near_singular(self) -> Iterator[Notice]:
+        """Columns from one source, such as x and x^2, are a family: collinearity within it is no fault."""
         solution = self.solution
-        variation = np.diag(rounded(spread(solution.moments, solution.basis.has_intercept)))[:-1]
         root = solution.root
-        inflated = np.flatnonzero(np.einsum("ij,ij->i", root, root) * variation > NEAR_SINGULAR_VIF)
-        kept, worst, involved = np.flatnonzero(solution.kept).tolist(), 0.0, set[int]()
+        variation = np.diag(centred_gram(solution.moments, solution.basis.has_intercept))[:-1]
+        inflated = np.flatnonzero(row_sums_of_squares(root) * variation > NEAR_SINGULAR_VIF)
+        kept = np.flatnonzero(solution.kept).tolist()
+        involved: set[int] = set()
+        worst_vif = 0.0
         for source in dict.fromkeys(self.sources[column] for column in inflated.tolist()):
             family = [column for column in kept if self.sources[column] & source]
             if not family:
                 continue
-            # The family's part of the inverse, inverted, is what is left of it after fitting all other columns.
-            axes, triangle = np.linalg.qr(root[family].T)
-            inverse = np.linalg.inv(triangle)
-            factors = variation[family] / np.einsum("ij,ij->i", inverse, inverse)
-            for member in np.flatnonzero(factors > NEAR_SINGULAR_VIF):
-                parts = np.abs(root @ (axes @ inverse[member])) * np.sqrt(np.abs(variation))
-                involved |= {family[member], *np.flatnonzero(parts > _INVOLVED_SHARE * parts.max()).tolist()}
-                worst = max(worst, factors[member])
+            # The family's block of the inverse, inverted, is its residuals' Gram matrix on all other columns.
+            orthonormal, triangle = np.linalg.qr(root[family].T)
+            residual_root = np.asarray(np.linalg.inv(triangle), np.float64)
+            vifs = variation[family] / row_sums_of_squares(residual_root)
+            for member in np.flatnonzero(vifs > NEAR_SINGULAR_VIF):
+                coefficients = root @ (orthonormal @ residual_root[member])
+                contributions = np.abs(coefficients) * np.sqrt(np.abs(variation))
+                involved.add(family[member])
+                involved.update(np.flatnonzero(contributions > _MIN_CONTRIBUTION * contributions.max()).tolist())
+                worst_vif = max(worst_vif, vifs[member])
         if involved:
             names = tuple(self.names[column] for column in sorted(involved))
             yield Notice(
                 "near_singular",
                 f"X'X is nearly singular: {listing(names)} almost determine one another (variance inflation "
-                f"{worst:.3g}). The fit holds, but their separate weights are unstable. Leave one out, or use --ridge.",
+                f"{worst_vif:.3g}). The fit holds, but their separate weights are unstable. "
+                "Leave one out, or use --ridge.",
                 names,
             )
 
     def _perfect(self) -> Notice:
-        solution, target = self.solution, len(self.names) - 1
+        solution = self.solution
+        target = len(self.names) - 1
         relation = self.relation(target)
         equation = self._equation(target, relation)
         if solution.constant[-1]:
@@ -111,4 +134,5 @@ class Diagnosis:
             )
         else:
             message = f"The features determine the target exactly: {equation}. If that is a leak, --ignore its cause."
-        return Notice("perfect_fit", message, tuple(self.names[place] for place in relation if self.sources[place]))
+        causes = tuple(self.names[column] for column in relation if not self._is_intercept(column))
+        return Notice("perfect_fit", message, causes)

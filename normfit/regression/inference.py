@@ -2,17 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from normfit.numerics.arrays import Floats
-from normfit.numerics.double_double import rounded
+from normfit.numerics.arrays import Floats, row_sums_of_squares
 from normfit.regression.distributions import f_tail, t_quantile, t_two_tails
 from normfit.regression.sandwich import Meat
-from normfit.regression.solve import Solution, spread
+from normfit.regression.solve import Solution, centred_gram
 
-_NEGLIGIBLE_VARIANCE = 1e-10  # a share of a variance that rounding explains
+_NEGLIGIBLE_VARIANCE = 1e-10  # rounding explains this fraction of a variance
+_SINGULAR_EIGENVALUE = 1e-13  # beside the largest, an eigenvalue this small is a rounded zero
 
 
 @dataclass(frozen=True)
@@ -33,66 +33,102 @@ class Inference:
     aic: float
     bic: float
     test_df: int  # of the t distribution
-    covariance_root: Floats | None  # of the centred weights
+    covariance_root: Floats | None  # of the centred coefficients
 
     @classmethod
     def undefined(cls, width: int) -> "Inference":
-        blank, nan = np.full(width, np.nan), math.nan
-        return cls(blank, blank, blank, blank, blank, blank, nan, nan, nan, nan, nan, nan, 0, None)
+        per_weight = dict.fromkeys(cls.PER_WEIGHT, np.full(width, np.nan))
+        overall = dict.fromkeys(cls.OVERALL, math.nan)
+        statistics: dict[str, Any] = {**per_weight, **overall}
+        return cls(**statistics, test_df=0, covariance_root=None)
 
 
-def _row_squares(matrix: Floats) -> Floats:
-    squares: Floats = np.einsum("ij,ij->i", matrix, matrix)
-    return squares
+@dataclass(frozen=True)
+class _Errors:
+    """What depends on the choice between classical and sandwich errors."""
 
-
-def _wald(solution: Solution, meat: Meat, tested: slice) -> float:
-    sizes, axes = np.linalg.eigh(meat.sums[tested, tested])
-    if meat.blind is not None or sizes[0] <= _NEGLIGIBLE_VARIANCE * 1e-3 * sizes[-1]:
-        return math.nan  # fewer clusters than weights, for one
-    return float(np.mean((axes.T @ solution.effects[tested]) ** 2 / sizes))
+    std_error: Floats
+    f_statistic: float
+    test_df: int
+    covariance_root: Floats | None
 
 
 def infer(solution: Solution, weights: Floats, confidence: float, meat: Meat | None) -> Inference:
-    """`weights` are in the file's terms."""
-    basis, rows, rank = solution.basis, solution.moments.rows, solution.rank
+    """`weights` are the coefficients in the file's terms. With `meat`, the errors are sandwich estimates."""
+    basis = solution.basis
+    rows = solution.moments.rows
     rss, explained = solution.sums_of_squares
-    residual_df, model_df = rows - rank, rank - basis.has_intercept
-    variance = rss / residual_df if residual_df else math.nan
-    plain_root = basis.uncentre_rows(solution.root)
-    unit_variances = np.where(solution.kept, _row_squares(plain_root), np.nan)
-    vif = unit_variances * basis.plain_squares(rounded(spread(solution.moments, basis.has_intercept)))[:-1]
-    vif[: int(basis.has_intercept)] = np.nan
+    residual_df = rows - solution.rank
+    model_df = solution.rank - int(basis.has_intercept)
+    residual_variance = rss / residual_df if residual_df else math.nan
+    total_variance = (rss + explained) / (rows - int(basis.has_intercept)) if rss + explained else math.nan
 
-    test_df, root, std_error = residual_df, solution.root * math.sqrt(variance), np.sqrt(variance * unit_variances)
-    f_statistic = explained / model_df / variance if model_df and variance > 0 else math.nan
-    if meat is not None:
-        sizes, axes = np.linalg.eigh(meat.sums)
-        half = axes * np.sqrt(np.maximum(sizes, 0))
-        test_df, root = meat.groups - 1 if meat.groups else residual_df, solution.root @ half
-        std_error = np.where(solution.kept, np.sqrt(_row_squares(plain_root @ half)), np.nan)
-        if meat.blind is not None:
-            blind_variances = np.einsum("ij,ij->i", plain_root @ meat.blind, plain_root)
-            std_error[blind_variances > _NEGLIGIBLE_VARIANCE * unit_variances] = np.nan
-        f_statistic = _wald(solution, meat, slice(int(basis.has_intercept), None)) if model_df else math.nan
+    uncentred_root = basis.uncentre_rows(solution.root)
+    inverse_diagonal = np.where(solution.kept, row_sums_of_squares(uncentred_root), np.nan)  # of X'X
+    vif = inverse_diagonal * basis.plain_squares(centred_gram(solution.moments, basis.has_intercept))[:-1]
+    if basis.has_intercept:
+        vif[0] = np.nan
 
-    t = weights / np.where(std_error > 0, std_error, np.nan)
-    margin = std_error * t_quantile(confidence, test_df)
-    deviance = rows * (math.log(2 * math.pi * rss / rows) + 1) - solution.moments.log_weights if rss else math.nan
-    total_variance = (rss + explained) / (rows - basis.has_intercept) if rss + explained else math.nan
+    if meat is None:
+        errors = _Errors(
+            std_error=np.sqrt(residual_variance * inverse_diagonal),
+            f_statistic=explained / model_df / residual_variance if model_df and residual_variance > 0 else math.nan,
+            test_df=residual_df,
+            covariance_root=solution.root * math.sqrt(residual_variance),
+        )
+    else:
+        errors = _sandwich_errors(solution, meat, uncentred_root, inverse_diagonal)
+
+    t = weights / np.where(errors.std_error > 0, errors.std_error, np.nan)
+    half_width = errors.std_error * t_quantile(confidence, errors.test_df)
+    deviance = _deviance(solution)
+    parameters = solution.rank + 1  # the residual variance is one
     return Inference(
-        std_error=std_error,
+        std_error=errors.std_error,
         t=t,
-        p_value=t_two_tails(t, test_df),
-        ci_low=weights - margin,
-        ci_high=weights + margin,
+        p_value=t_two_tails(t, errors.test_df),
+        ci_low=weights - half_width,
+        ci_high=weights + half_width,
         vif=vif,
-        residual_sd=math.sqrt(variance),
-        adjusted_r_squared=1 - variance / total_variance,
-        f_statistic=f_statistic,
-        f_p_value=f_tail(f_statistic, model_df, test_df),
-        aic=deviance + 2 * (rank + 1),
-        bic=deviance + math.log(rows) * (rank + 1),
-        test_df=test_df,
-        covariance_root=root if residual_df and (meat is None or meat.blind is None) else None,
+        residual_sd=math.sqrt(residual_variance),
+        adjusted_r_squared=1 - residual_variance / total_variance,
+        f_statistic=errors.f_statistic,
+        f_p_value=f_tail(errors.f_statistic, model_df, errors.test_df),
+        aic=deviance + 2 * parameters,
+        bic=deviance + math.log(rows) * parameters,
+        test_df=errors.test_df,
+        covariance_root=errors.covariance_root if residual_df else None,
     )
+
+
+def _deviance(solution: Solution) -> float:
+    """-2 times the Gaussian log-likelihood."""
+    rows = solution.moments.rows
+    rss, _ = solution.sums_of_squares
+    if not rss:
+        return math.nan
+    return rows * (math.log(2 * math.pi * rss / rows) + 1) - solution.moments.log_weights
+
+
+def _sandwich_errors(solution: Solution, meat: Meat, uncentred_root: Floats, inverse_diagonal: Floats) -> _Errors:
+    eigenvalues, eigenvectors = np.linalg.eigh(meat.sums)
+    meat_root = eigenvectors * np.sqrt(np.maximum(eigenvalues, 0))
+    std_error = np.where(solution.kept, np.sqrt(row_sums_of_squares(uncentred_root @ meat_root)), np.nan)
+    test_df = meat.groups - 1 if meat.groups else solution.moments.rows - solution.rank
+    if meat.blind is None:
+        return _Errors(std_error, _wald_f(solution, meat), test_df, covariance_root=solution.root @ meat_root)
+    # A coefficient that depends on a row of full leverage has no estimable error.
+    from_full_leverage = np.einsum("ij,ij->i", uncentred_root @ meat.blind, uncentred_root)
+    std_error[from_full_leverage > _NEGLIGIBLE_VARIANCE * inverse_diagonal] = np.nan
+    return _Errors(std_error, math.nan, test_df, covariance_root=None)
+
+
+def _wald_f(solution: Solution, meat: Meat) -> float:
+    """Wald's statistic for all coefficients but the intercept, divided by their number."""
+    first = int(solution.basis.has_intercept)
+    if solution.rank == first:
+        return math.nan
+    eigenvalues, eigenvectors = np.linalg.eigh(meat.sums[first:, first:])
+    if eigenvalues[0] <= _SINGULAR_EIGENVALUE * eigenvalues[-1]:  # as with fewer clusters than coefficients
+        return math.nan
+    return float(np.mean((eigenvectors.T @ solution.effects[first:]) ** 2 / eigenvalues))

@@ -1,5 +1,6 @@
-"""Standard errors that do not assume equal variance (HC3) or independent rows (clusters).
+"""Sandwich estimators of the coefficients' covariance, which assume neither equal variance nor independent rows.
 
+HC3 is MacKinnon and White's. The clustered estimator is Liang and Zeger's, with the small-sample correction CR1.
 All sums are over the rows of X R, whose columns are orthonormal, so the covariance is R (meat) R'.
 """
 
@@ -8,53 +9,56 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from normfit.numerics.arrays import Floats, Ints
-from normfit.numerics.matrix import Matrix, row_batches
+from normfit.numerics.arrays import Floats, Ints, row_sums_of_squares
+from normfit.numerics.matrix import Matrix, csr, dense_product, row_batches
 
 _FULL_LEVERAGE = 1 - 1e-9  # such a row is fitted exactly whatever its error, so its residual says nothing
 
 
 @dataclass(frozen=True)
 class Meat:
-    sums: Floats
-    blind: Floats | None = None  # the same sum over rows of full leverage, unscaled
-    groups: int | None = None
+    sums: Floats  # the sum of the scores' outer products
+    # The Gram matrix of any rows of full leverage. The variance in the directions that they span is unknown.
+    blind: Floats | None = None
+    groups: int | None = None  # the number of clusters
 
     def __add__(self, other: "Meat") -> "Meat":
-        blind = [part for part in (self.blind, other.blind) if part is not None]
-        return Meat(self.sums + other.sums, np.sum(blind, axis=0) if blind else None)
+        full_leverage = [part for part in (self.blind, other.blind) if part is not None]
+        return Meat(self.sums + other.sums, np.sum(full_leverage, axis=0) if full_leverage else None)
 
 
 def hc3_meat(design: Matrix, residuals: Floats, root: Floats) -> Meat:
     """The design and the residuals already carry the roots of the row weights."""
-    meat = Meat(np.zeros((root.shape[1], root.shape[1])))
-    for rows in row_batches(len(design), root.shape[1]):
-        whitened = design.take(rows) @ root
-        leverage = np.einsum("ij,ij->i", whitened, whitened)
-        full = leverage > _FULL_LEVERAGE
-        blind = whitened[full].T @ whitened[full] if full.any() else None
-        whitened *= (residuals[rows] / np.where(full, np.inf, 1 - leverage))[:, None]
-        meat += Meat(whitened.T @ whitened, blind)
+    rank = root.shape[1]
+    meat = Meat(np.zeros((rank, rank)))
+    for rows in row_batches(len(design), rank):
+        orthonormal = design.take(rows) @ root
+        leverage = row_sums_of_squares(orthonormal)
+        is_full = leverage > _FULL_LEVERAGE
+        full_leverage = orthonormal[is_full].T @ orthonormal[is_full] if is_full.any() else None
+        leave_one_out_residuals = residuals[rows] / np.where(is_full, np.inf, 1 - leverage)
+        scores = np.multiply(orthonormal, leave_one_out_residuals[:, None], out=orthonormal)
+        meat += Meat(scores.T @ scores, full_leverage)
     return meat
 
 
 def cluster_scores(design: Matrix, residuals: Floats, clusters: Ints, count: int) -> Floats:
-    """For each cluster, the sum of its rows times their residuals."""
-    from scipy.sparse import csr_array
-
-    members = csr_array((residuals, (clusters, np.arange(len(design)))), shape=(count, len(design)))
+    """For each of `count` clusters, the sum of its rows times their residuals."""
+    residuals_by_cluster = csr((residuals, (clusters, np.arange(len(design)))), shape=(count, len(design)))
     scores = np.empty((count, design.width))
-    for part, places in design.parts:
-        total = members @ part
-        scores[:, places] = total if isinstance(total, np.ndarray) else total.toarray()
+    for part, columns in design.parts:
+        scores[:, columns] = dense_product(residuals_by_cluster, part)
     return scores
 
 
 def cluster_meat(blocks: Iterable[tuple[list[str], Floats]], names: Iterable[str], root: Floats, rows: int) -> Meat:
-    places = {name: place for place, name in enumerate(sorted(names))}
-    scores = np.zeros((len(places), len(root)))
+    """Each block gives the names of its clusters and their `cluster_scores`. `names` are those of all clusters."""
+    index_of = {name: index for index, name in enumerate(sorted(names))}
+    groups = len(index_of)
+    width, rank = root.shape
+    scores = np.zeros((groups, width))
     for block_names, block_scores in blocks:
-        scores[[places[name] for name in block_names]] += block_scores
-    whitened, groups = scores @ root, len(places)
-    correction = groups / (groups - 1) * (rows - 1) / (rows - root.shape[1])
-    return Meat(correction * (whitened.T @ whitened), groups=groups)
+        scores[[index_of[name] for name in block_names]] += block_scores
+    scores = scores @ root
+    correction = groups / (groups - 1) * (rows - 1) / (rows - rank)
+    return Meat(correction * (scores.T @ scores), groups=groups)
