@@ -1,4 +1,4 @@
-"""The proof of a fit. It alone decides whether a point has converged.
+"""The proof of a fit, by weak duality. It alone decides whether a point has converged.
 
 Any feasible alphas give a lower bound on the optimum and any w and b an upper one, so their gap bounds the error.
 """
@@ -11,10 +11,12 @@ import numpy as np
 from normfit.numerics.arrays import EPSILON, Floats
 from normfit.svm.problem import Point, Problem
 
-_BALANCE = 1e-12  # |sum(alpha y)| beside sum(alpha)
-_TIE = 1e-12  # sums of C that agree this closely are equal
-_IDLE_WEIGHT = 1e-13  # moves no margin by more than rounding does
-_HARMLESS_SHARE = 1e-2  # of the tolerance
+_BALANCE_TOLERANCE = 1e-12  # of |sum(alpha y)| beside sum(alpha): what rounding leaves in a long sum
+_TIE_TOLERANCE = 1e-12  # sums of C that agree this closely are equal
+_NEGLIGIBLE_SCORE = 1e-13  # a weight that adds less to any score moves no margin by more than rounding does
+_MARGIN_ROUNDING = 4 * EPSILON  # beside the sum of the magnitudes of a margin's terms
+_NEGLIGIBLE_LOSS = 1e-2  # of the tolerance: so small a loss cannot decide convergence
+_MAX_OVERSHOOT = 1 / 8  # of the tolerance: scaling w by this much more uses a quarter of the allowed gap
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,11 @@ class Certificate:
     point: Point
     margins: Floats
     squared_norm: float  # of w
-    objective: float
-    gap: float
-    violation: float
+    objective: float  # the primal
+    gap: float  # the duality gap, relative to the primal
+    violation: float  # the largest KKT violation
     converged: bool
-    scores: Floats  # as computed, before any growth of w; a kernel's next round and certificate build on them
+    scores: Floats  # as computed, before any scaling of w; a kernel's next round and certificate build on them
 
     @property
     def distance(self) -> tuple[bool, float, float]:
@@ -34,86 +36,134 @@ class Certificate:
         return not self.converged, abs(self.gap), self.violation
 
 
+@dataclass(frozen=True)
+class _Primal:
+    weights: Floats
+    intercept: float
+    margins: Floats
+    squared_norm: float
+    loss: float  # sum(C xi)
+
+
 def best_intercept(problem: Problem, scores: Floats) -> float:
     """The b that minimises the primal for these scores; where a whole interval does, its midpoint.
 
-    Row i is on its margin at b = y_i - score_i, and each such b raises the primal's slope by C_i.
+    The primal is piecewise linear in b. Row i adds a breakpoint at y_i - score_i, where the slope rises by C_i.
     """
-    kinks, positive = problem.signs - scores, problem.signs > 0
-    if problem.is_hard or np.ptp(problem.upper_bounds) == 0:
-        count = int(positive.sum())
-        parted = np.partition(kinks, count)
-        return float(parted[:count].max() + parted[count]) / 2
-    order = np.argsort(kinks)
-    passed_positive = np.cumsum(positive[order])
-    to_pass = (passed_positive[-1] - passed_positive) * problem.upper_bounds[positive][0]
-    passed_negative = (np.arange(1, len(order) + 1) - passed_positive) * problem.upper_bounds[~positive][0]
-    first = np.argmax(passed_negative >= to_pass * (1 - _TIE))
-    last = np.argmax(passed_negative > to_pass * (1 + _TIE))
-    return float(kinks[order[first]] + kinks[order[last]]) / 2
+    breakpoints = problem.signs - scores
+    is_positive = problem.signs > 0
+    if problem.is_hard or np.ptp(problem.upper_bounds) == 0:  # the slope is 0 after one breakpoint per positive row
+        count = int(is_positive.sum())
+        partitioned = np.partition(breakpoints, count)
+        return float(partitioned[:count].max() + partitioned[count]) / 2
+    order = np.argsort(breakpoints)
+    positives_passed = np.cumsum(is_positive[order])
+    negatives_passed = np.arange(1, len(order) + 1) - positives_passed
+    falling_slope = (positives_passed[-1] - positives_passed) * problem.upper_bounds[is_positive][0]
+    rising_slope = negatives_passed * problem.upper_bounds[~is_positive][0]
+    first = np.argmax(rising_slope >= falling_slope * (1 - _TIE_TOLERANCE))
+    last = np.argmax(rising_slope > falling_slope * (1 + _TIE_TOLERANCE))
+    return float(breakpoints[order[first]] + breakpoints[order[last]]) / 2
 
 
 def balanced(problem: Problem, alpha: Floats) -> Floats:
     """With sum(alpha y) = 0: the free alphas take the remainder if they can, else the heavier class shrinks."""
-    excess = float(problem.signs @ alpha)
-    room = np.minimum(alpha, problem.upper_bounds - alpha)
-    if abs(excess) <= EPSILON * alpha.sum():
+    imbalance = float(problem.signs @ alpha)
+    if abs(imbalance) <= EPSILON * alpha.sum():
         return alpha
-    if abs(excess) < room.sum():
-        return np.asarray(alpha - problem.signs * room * (excess / room.sum()))
-    if abs(excess) <= _BALANCE * alpha.sum():
+    to_bound = np.minimum(alpha, problem.upper_bounds - alpha)
+    if abs(imbalance) < to_bound.sum():
+        return np.asarray(alpha - problem.signs * to_bound * (imbalance / to_bound.sum()))
+    if abs(imbalance) <= _BALANCE_TOLERANCE * alpha.sum():
         return alpha
-    heavier = problem.signs * excess > 0
-    return np.where(heavier, alpha * (alpha[~heavier].sum() / alpha[heavier].sum()), alpha)
+    is_heavier = problem.signs * imbalance > 0
+    shrinkage = alpha[~is_heavier].sum() / alpha[is_heavier].sum()
+    return np.where(is_heavier, alpha * shrinkage, alpha)
 
 
-def _kernel_scores(problem: Problem, signed: Floats, earlier: Certificate | None) -> Floats:
+def _kernel_scores(problem: Problem, signed_alpha: Floats, earlier: Certificate | None) -> Floats:
     """From the alphas that changed since an earlier certificate, if that is cheaper and nothing cancels."""
     assert problem.kernel
-    known, scores = (problem.signs * earlier.point.alpha, earlier.scores) if earlier else (0 * signed, 0 * signed)
-    change = signed - known
-    if np.count_nonzero(change) >= np.count_nonzero(signed) or np.abs(change).sum() > np.abs(signed).sum():
-        change, scores = signed, 0 * signed
-    moved = np.flatnonzero(change)
-    return scores + problem.kernel.scores(problem.rows, problem.rows.take(moved), change[moved])
+    scores = np.zeros(len(problem))
+    coefficients = signed_alpha
+    if earlier is not None:
+        change = signed_alpha - problem.signs * earlier.point.alpha
+        is_cheaper = np.count_nonzero(change) < np.count_nonzero(signed_alpha)
+        if is_cheaper and np.abs(change).sum() <= np.abs(signed_alpha).sum():
+            scores, coefficients = earlier.scores, change
+    nonzero = np.flatnonzero(coefficients)
+    return scores + problem.kernel.scores(problem.rows, problem.rows.take(nonzero), coefficients[nonzero])
+
+
+def _scaled_to_margin(problem: Problem, primal: _Primal, score_magnitude: float) -> _Primal:
+    """Where the classes are apart, C magnifies rounding in the margins. Scaling up w and b until all are 1 ends it."""
+    lowest = float(primal.margins.min())
+    rounding = _MARGIN_ROUNDING * (score_magnitude + abs(primal.intercept))
+    if not 0 < lowest < 1 + rounding:
+        return primal
+    if problem.is_hard:
+        possible_loss = math.inf
+    else:
+        possible_loss = primal.loss + rounding * float(problem.upper_bounds[primal.margins < 1 + rounding].sum())
+    if possible_loss <= _NEGLIGIBLE_LOSS * problem.tolerance * primal.squared_norm:
+        return primal
+    overshoot = 0.0 if problem.is_hard and lowest >= 1 else min(rounding, _MAX_OVERSHOOT * problem.tolerance)
+    factor = (1 + overshoot) / min(lowest, 1.0)
+    cost = (factor**2 - 1) * primal.squared_norm / 2
+    if not (problem.is_hard or cost < possible_loss):
+        return primal
+    return _Primal(
+        weights=factor * primal.weights,
+        intercept=factor * primal.intercept,
+        margins=np.maximum(factor * primal.margins, 1),
+        squared_norm=factor**2 * primal.squared_norm,
+        loss=0.0,
+    )
+
+
+def _without_noise(problem: Problem, weights: Floats, alpha_sum: float) -> Floats:
+    """A weight that is only rounding, and changes no score, is 0."""
+    magnitudes = np.abs(weights)
+    changes_no_score = magnitudes * problem.column_max_abs < _NEGLIGIBLE_SCORE
+    return np.where(changes_no_score & (magnitudes < problem.rounding_in_weights(alpha_sum)), 0.0, weights)
 
 
 def certify(problem: Problem, alpha: Floats, weights: Floats, earlier: Certificate | None = None) -> Certificate:
     """The primal comes from `weights`, and the dual from the alphas alone."""
     alpha = balanced(problem, alpha)
-    signed = problem.signs * alpha
+    alpha_sum = float(alpha.sum())
+    signed_alpha = problem.signs * alpha
     if problem.kernel:
-        weights, scores = signed, _kernel_scores(problem, signed, earlier)
-        squared_norm = dual_norm = float(signed @ scores)
-        magnitude = float(np.abs(scores).max() + alpha.sum())
+        weights = signed_alpha
+        scores = _kernel_scores(problem, signed_alpha, earlier)
+        squared_norm = dual_squared_norm = float(signed_alpha @ scores)
+        score_magnitude = float(np.abs(scores).max()) + alpha_sum
     else:
-        sizes = np.abs(weights)
-        idle = (sizes * problem.reach < _IDLE_WEIGHT) & (sizes < problem.rounding_in_weights(alpha.sum()))
-        weights = np.where(idle, 0.0, weights)
-        scores, rebuilt = problem.rows @ weights, problem.rows.rmatvec(signed)
-        squared_norm, dual_norm = float(weights @ weights), float(rebuilt @ rebuilt)
-        magnitude = float(sizes @ (problem.reach + 2 * problem.offsets))
+        weights = _without_noise(problem, weights, alpha_sum)
+        scores = problem.rows @ weights
+        dual_weights = problem.rows.rmatvec(signed_alpha)
+        squared_norm = float(weights @ weights)
+        dual_squared_norm = float(dual_weights @ dual_weights)
+        score_magnitude = float(np.abs(weights) @ (problem.column_max_abs + 2 * problem.offsets))
+
     intercept = best_intercept(problem, scores)
     margins = problem.signs * (scores + intercept)
-    lowest = float(margins.min())
     loss = 0.0 if problem.is_hard else float(problem.upper_bounds @ np.maximum(1 - margins, 0))
+    primal = _scaled_to_margin(problem, _Primal(weights, intercept, margins, squared_norm, loss), score_magnitude)
 
-    # Where the classes are apart, C magnifies rounding in the margins. Growing w and b until all reach 1 removes it.
-    rounding = 4 * EPSILON * (magnitude + abs(intercept))
-    at_risk = math.inf if problem.is_hard else rounding * float(problem.upper_bounds[margins < 1 + rounding].sum())
-    matters = loss + at_risk > _HARMLESS_SHARE * problem.tolerance * squared_norm
-    if 0 < lowest < 1 + rounding and matters:
-        spare = 0.0 if problem.is_hard and lowest >= 1 else min(rounding, problem.tolerance / 8)
-        growth = (1 + spare) / min(lowest, 1.0)
-        if problem.is_hard or (growth**2 - 1) * squared_norm / 2 < loss + at_risk:
-            weights, intercept, margins = growth * weights, growth * intercept, np.maximum(growth * margins, 1)
-            squared_norm, loss = growth**2 * squared_norm, 0.0
-
-    primal = math.inf if problem.is_hard and lowest <= 0 else squared_norm / 2 + loss
-    dual = float(alpha.sum()) - dual_norm / 2
-    gap = (primal - dual) / primal if 0 < primal < math.inf else 1.0
-    violation = float(problem.violations(alpha, margins).max())
-    is_balanced = abs(signed.sum()) <= _BALANCE * alpha.sum()
-    converged = bool(abs(gap) <= problem.tolerance and is_balanced and violation <= problem.kkt_tolerance)
-    point, gap = Point(alpha, weights, intercept), gap if math.isfinite(gap) else 1.0
-    return Certificate(point, margins, squared_norm, primal, gap, violation, converged, scores)
+    is_infeasible = problem.is_hard and margins.min() <= 0
+    objective = math.inf if is_infeasible else primal.squared_norm / 2 + primal.loss
+    dual_objective = alpha_sum - dual_squared_norm / 2
+    gap = (objective - dual_objective) / objective if 0 < objective < math.inf else 1.0
+    violation = float(problem.violations(alpha, primal.margins).max())
+    is_balanced = abs(signed_alpha.sum()) <= _BALANCE_TOLERANCE * alpha_sum
+    return Certificate(
+        point=Point(alpha, primal.weights, primal.intercept),
+        margins=primal.margins,
+        squared_norm=primal.squared_norm,
+        objective=objective,
+        gap=gap if math.isfinite(gap) else 1.0,
+        violation=violation,
+        converged=bool(abs(gap) <= problem.tolerance and is_balanced and violation <= problem.kkt_tolerance),
+        scores=scores,
+    )

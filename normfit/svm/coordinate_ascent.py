@@ -1,4 +1,4 @@
-"""Projected coordinate ascent on the linear dual.
+"""Dual coordinate ascent (Hsieh et al., as in LIBLINEAR), with an augmented Lagrangian for the intercept.
 
 One alpha at a time is stepped to its maximum and clipped to [0, C], while w is kept current. The constraint
 s = sum(alpha y) = 0 is met by the method of multipliers: the ascent maximises dual - b s - stiffness s^2 / 2, and after
@@ -9,7 +9,7 @@ import numpy as np
 
 from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix
-from normfit.svm.compiled import quicker_form
+from normfit.svm.compiled import HotLoop
 from normfit.svm.problem import Point, Problem
 
 _WORTH_PACKING = 0.5  # so few of the rows are copied together, since the sweep waits mostly for memory
@@ -30,7 +30,7 @@ def sweep(
 ) -> tuple[int, float, float]:
     """Step each active row once. Rows further than `settled` on the right side of a bound leave `active`.
 
-    Returns how many stay, the largest violation met, and the new sum(alpha y).
+    Updates `active` and `state` in place. Returns how many stay, the largest violation met, and the new sum(alpha y).
     """
     values, columns, bounds = sparse
     signs, upper_bounds, squares = rows
@@ -73,15 +73,17 @@ def sweep_work(problem: Problem, share: float = 1.0) -> float:
 
 
 class Ascent:
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, similar_fits: int) -> None:
         self.problem, self.sweeps, self.work = problem, 0, 0.0
         sparse_cells = problem.rows.stored / len(problem) - problem.rows.dense.shape[1]
         self._python_seconds = _PYTHON_SECONDS_PER_ROW + _PYTHON_SECONDS_PER_SPARSE_CELL * sparse_cells
+        self._sweep = HotLoop(sweep, similar_fits)
         self._random = np.random.default_rng(0)
 
     def run(self, start: Point, active: Ints, aim: float, max_sweeps: int, most_work: float) -> Point:
         """Sweep over `active`, shrinking it, until no row in it is further than `aim` from its condition."""
-        problem, held, alpha = self.problem, np.arange(len(self.problem)), start.alpha.copy()
+        problem, alpha = self.problem, start.alpha.copy()
+        held: Ints = np.arange(len(problem))
         squares, intercept, imbalance = problem.row_squares, start.intercept, float(problem.signs @ alpha)
         stiffness = _STIFFNESS * float(squares.mean()) or 1 / float(problem.upper_bounds.max())
         if len(active) < _WORTH_PACKING * len(problem):
@@ -92,7 +94,8 @@ class Ascent:
         worst, last_sweep, work_limit = np.inf, self.sweeps + max_sweeps, self.work + most_work
         while len(active) and self.sweeps < last_sweep and self.work < work_limit:
             seconds = len(active) * self._python_seconds
-            step = quicker_form(sweep, seconds, min(_SWEEPS_AHEAD, last_sweep - self.sweeps - 1) * seconds)
+            sweeps_ahead = min(_SWEEPS_AHEAD, last_sweep - self.sweeps - 1)
+            step = self._sweep.quicker_form(seconds=seconds, seconds_ahead=sweeps_ahead * seconds)
             self.sweeps += 1
             self.work += sweep_work(self.problem, len(active) / len(self.problem))
             active, multiplier = self._random.permutation(active), (intercept, stiffness, imbalance)

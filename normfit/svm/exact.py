@@ -1,73 +1,98 @@
-"""The exact solve: once it is known which alphas are free, their margins of 1 are linear equations."""
+"""The exact solve, an active-set method: once it is known which alphas are free, the KKT conditions are linear.
+
+    y_i (w.x_i + b) = 1 on each free row,   w = sum(alpha y x),   sum(alpha y) = 0
+
+They are solved by iterative refinement on a slightly regularised system, since they may be singular.
+"""
 
 import numpy as np
 
 from normfit.numerics.arrays import Bools, Floats
-from normfit.svm.newton import MOST_UNKNOWNS, NewtonSystem, unknowns
+from normfit.svm.newton import MAX_UNKNOWNS, newton_system, unknowns
 from normfit.svm.problem import Point, Problem
 
-# Finite, so that more rows on the margin than columns share the change evenly. Each refinement gains this factor.
-_STIFFNESS = 1e8
-_REFINEMENTS = 4
-_ROUNDS = 8
-_SLIGHT = 1e-11  # a violation this small is rounding
-_AT_BOUND = 1e-12  # of the free alphas' mean
+# D, beside a typical alpha. It is finite so that more rows on the margin than columns share the change evenly.
+_ROW_WEIGHT = 1e8
+_REFINEMENTS = 4  # each gains up to that factor in accuracy
+_MAX_ROUNDS = 8  # from a point near the optimum, the free set settles in fewer
+_NEGLIGIBLE_VIOLATION = 1e-11  # rounding in a margin
+_BOUND_TOLERANCE = 1e-12  # of the free alphas' mean: an alpha this near a bound is on it but for rounding
 
 
-def drift_of(problem: Problem, weights: Floats, rebuilt: Floats, alpha_sum: float) -> Floats:
-    """w - sum(alpha y x), without the part that is only rounding, which would shake the margins."""
-    drift = weights - rebuilt
-    return np.where(np.abs(drift) > problem.rounding_in_weights(alpha_sum), drift, 0.0)
+def weight_residual(problem: Problem, weights: Floats, dual_weights: Floats, alpha_sum: float) -> Floats:
+    """w - sum(alpha y x), without the part that is only rounding, which would disturb the margins."""
+    residual = weights - dual_weights
+    return np.where(np.abs(residual) > problem.rounding_in_weights(alpha_sum), residual, 0.0)
 
 
-def _solve_free(problem: Problem, point: Point, free: Bools) -> Point:
-    rows = np.flatnonzero(free)
-    part, alpha, weights, intercept = problem.take(rows), point.alpha.copy(), point.weights, point.intercept
-    fixed = problem.signs * alpha * ~free
-    fixed_weights, fixed_sum = problem.rows.rmatvec(fixed), float(fixed.sum())
-    typical = float(alpha[rows].mean() or alpha.max() or problem.upper_bounds.min())
-    system = NewtonSystem(part.rows, part.signs, np.full(len(rows), _STIFFNESS * typical))
+def _solve_free(problem: Problem, point: Point, is_free: Bools) -> Point:
+    rows = np.flatnonzero(is_free)
+    free = problem.take(rows)
+    alpha = point.alpha.copy()
+    weights, intercept = point.weights, point.intercept
+    fixed_signed_alpha = np.where(is_free, 0.0, problem.signs * alpha)
+    fixed_weights = problem.rows.rmatvec(fixed_signed_alpha)
+    fixed_imbalance = float(fixed_signed_alpha.sum())
+    typical_alpha = float(alpha[rows].mean() or alpha.max() or problem.upper_bounds.min())
+    system = newton_system(free.rows, free.signs, np.full(len(rows), _ROW_WEIGHT * typical_alpha))
     for _ in range(_REFINEMENTS):
-        signed = part.signs * alpha[rows]
-        drift = drift_of(problem, weights, fixed_weights + part.rows.rmatvec(signed), float(np.abs(alpha).sum()))
-        shortfall = 1 - part.signs * (part.rows @ weights + intercept)
-        change, move, shift = system.solve(shortfall, drift, fixed_sum + float(signed.sum()))
-        alpha[rows] += change
-        weights, intercept = weights + move, intercept + shift
+        signed_alpha = free.signs * alpha[rows]
+        dual_weights = fixed_weights + free.rows.rmatvec(signed_alpha)
+        step = system.solve(
+            margin_residual=1 - free.margins(weights, intercept),
+            weight_residual=weight_residual(problem, weights, dual_weights, float(np.abs(alpha).sum())),
+            imbalance=fixed_imbalance + float(signed_alpha.sum()),
+        )
+        alpha[rows] += step.alpha
+        weights = weights + step.weights
+        intercept += step.intercept
     return Point(alpha, weights, intercept)
 
 
 def realigned(problem: Problem, point: Point) -> Point:
-    """The same w, with the free alphas nudged until they add up to it again, each in proportion to its room."""
+    """The same w, with the free alphas nudged until they add up to it again, each by its distance to a bound."""
     rows = np.flatnonzero(problem.is_free(point.alpha))
     if not len(rows):
         return point
-    part, alpha = problem.take(rows), point.alpha.copy()
-    system = NewtonSystem(part.rows, part.signs, _STIFFNESS * np.minimum(alpha[rows], part.upper_bounds - alpha[rows]))
+    free = problem.take(rows)
+    alpha = point.alpha.copy()
+    to_bound = np.minimum(alpha[rows], free.upper_bounds - alpha[rows])
+    system = newton_system(free.rows, free.signs, _ROW_WEIGHT * to_bound)
     for _ in range(_REFINEMENTS):
-        signed = problem.signs * alpha
-        change, _, _ = system.solve(np.zeros(len(rows)), point.weights - problem.rows.rmatvec(signed), signed.sum())
-        alpha[rows] = np.clip(alpha[rows] + change, 0, part.upper_bounds)
+        signed_alpha = problem.signs * alpha
+        step = system.solve(
+            margin_residual=np.zeros(len(rows)),
+            weight_residual=point.weights - problem.rows.rmatvec(signed_alpha),
+            imbalance=float(signed_alpha.sum()),
+        )
+        alpha[rows] = np.clip(alpha[rows] + step.alpha, 0, free.upper_bounds)
     return Point(alpha, point.weights, point.intercept)
 
 
 def solve_exactly(problem: Problem, point: Point) -> Point:
     """Alphas that overshoot are fixed at their bound and violators are freed, for as long as that settles down."""
-    free, changes = problem.is_free(point.alpha), len(problem) + 1
-    for _ in range(_ROUNDS):
-        if not free.any():
+    is_free = problem.is_free(point.alpha)
+    last_changes = len(problem) + 1
+    for _ in range(_MAX_ROUNDS):
+        if not is_free.any():
             return Point(point.alpha, problem.rows.rmatvec(problem.signs * point.alpha), point.intercept)
-        if unknowns(int(free.sum()), problem.rows.width) > MOST_UNKNOWNS:
+        if unknowns(int(is_free.sum()), problem.rows.width) > MAX_UNKNOWNS:
             break
-        point = _solve_free(problem, point, free)
-        near = _AT_BOUND * float(np.minimum(np.abs(point.alpha), problem.upper_bounds)[free].mean())
-        at_zero, at_upper_bound = free & (point.alpha <= near), free & (point.alpha >= problem.upper_bounds - near)
-        alpha = np.where(at_zero, 0.0, np.where(at_upper_bound, problem.upper_bounds, point.alpha))
+        point = _solve_free(problem, point, is_free)
+
+        mean_alpha = float(np.minimum(np.abs(point.alpha), problem.upper_bounds)[is_free].mean())
+        at_zero = is_free & (point.alpha <= _BOUND_TOLERANCE * mean_alpha)
+        at_upper_bound = is_free & (point.alpha >= problem.upper_bounds - _BOUND_TOLERANCE * mean_alpha)
+        alpha = np.select([at_zero, at_upper_bound], [0.0, problem.upper_bounds], default=point.alpha)
         point = Point(alpha, point.weights, point.intercept)
-        margins = problem.signs * (problem.rows @ point.weights + point.intercept)
-        freed = ~free & (problem.violations(alpha, margins) > _SLIGHT)
-        before, changes = changes, int((at_zero | at_upper_bound | freed).sum())
-        if not changes or changes > 2 * before:
+
+        violations = problem.violations(alpha, problem.margins(point.weights, point.intercept))
+        freed = ~is_free & (violations > _NEGLIGIBLE_VIOLATION)
+        fixed = at_zero | at_upper_bound
+        changes = int((fixed | freed).sum())
+        is_diverging = changes > 2 * last_changes
+        if not changes or is_diverging:
             break
-        free = (free & ~at_zero & ~at_upper_bound) | freed
+        is_free = (is_free & ~fixed) | freed
+        last_changes = changes
     return point

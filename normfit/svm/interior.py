@@ -1,4 +1,4 @@
-"""Mehrotra's interior-point method, which takes a few dozen Newton steps whatever the columns' scales.
+"""Mehrotra's predictor-corrector interior-point method: a few dozen Newton steps, whatever the columns' scales.
 
 Beside w, b and alpha it keeps, all above zero: room = C - alpha, the slack xi, and surplus = margin - 1 + xi.
 The products alpha * surplus and room * xi are driven to zero together.
@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from normfit.numerics.arrays import Bools, Floats
-from normfit.svm.exact import drift_of
-from normfit.svm.newton import NewtonSystem, unknowns
+from normfit.svm.exact import weight_residual
+from normfit.svm.newton import newton_system, unknowns
 from normfit.svm.problem import Point, Problem
 
 _MOST_STEPS = 150
@@ -45,10 +45,10 @@ def interior_points(problem: Problem, fixed_weights: Floats, fixed_signed: Float
     for _ in range(_MOST_STEPS):
         alpha, ratios = duals[0], slacks / duals
         signed, size = signs * alpha, fixed_size + float(alpha.sum())
-        drift = drift_of(problem, weights, fixed_weights + rows.rmatvec(signed), size)
+        drift = weight_residual(problem, weights, fixed_weights + rows.rmatvec(signed), size)
         imbalance = fixed_sum + float(signed.sum())
         shortfall = 1 - signs * (rows @ weights + intercept) + slacks[0] - slacks[1]
-        system = NewtonSystem(rows, signs, 1 / (ratios[0] + ratios[1]), None if inner is None else inner.copy())
+        system = newton_system(rows, signs, 1 / (ratios[0] + ratios[1]), inner)
 
         gap, wanted = float(np.vdot(duals, slacks)), -slacks
         for is_corrector in (False, True):

@@ -1,18 +1,32 @@
-"""LIBSVM's kernels, computed a tile at a time through BLAS."""
+"""LIBSVM's kernels, computed a tile at a time through BLAS.
+
+rbf:   exp(-gamma |x - z|^2)
+poly:  (gamma x.z + coef0)^degree
+"""
 
 from dataclasses import dataclass
-from typing import Literal
+from types import EllipsisType
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
-from normfit.numerics.arrays import Floats
+from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix
 from normfit.parallel import ordered_map
 
-_TILE_ROWS, _TILE_COLUMNS = 128, 512  # 512 kB, which stays in the cache between the product and the exponential
+# A tile takes 512 kB, which stays in the cache between the product and the exponential.
+_TILE_ROWS = 128
+_TILE_COLUMNS = 512
 _ROWS_PER_JOB = 2048
-_VANISHING = -700.0  # exp is very slow where it underflows
-_SINGLE_EPSILON, _SINGLE_REACH = 1e-7, 80  # the same two limits in single precision
+_MAX_EXPONENT = 700.0  # exp(-x) underflows soon after, and is then very slow
+_MAX_SINGLE_EXPONENT = 80  # likewise in single precision
+_SINGLE_EPSILON = 1e-7
+
+
+class _Tile(NamedTuple):
+    vectors: Matrix
+    coefficients: Floats
+    machines: Ints | EllipsisType  # the columns of the scores that they add to
 
 
 @dataclass(frozen=True)
@@ -22,63 +36,86 @@ class Kernel:
     degree: int = 3
     coef0: float = 0.0
 
-    def _sides(self, left: Matrix, right: Matrix) -> tuple[Matrix, Matrix]:
+    def _augmented(self, left: Matrix, right: Matrix) -> tuple[Matrix, Matrix]:
         """Both with more columns, so that their inner product is the argument of the exponential or the power."""
-        ones = np.ones(len(left)), np.ones(len(right))
+        left_ones = np.ones(len(left))
+        right_ones = np.ones(len(right))
         if self.name == "poly":
-            extra, factor = ([ones[0]], [self.coef0 * ones[1]]), self.gamma
-        else:
-            squares = -self.gamma * left.row_squares(), -self.gamma * right.row_squares()
-            extra, factor = ([squares[0], ones[0]], [ones[1], squares[1]]), 2 * self.gamma
-        return left.with_columns(extra[0]), right.scale_rows(factor * ones[1]).with_columns(extra[1])
+            scaled = right.scale_rows(self.gamma * right_ones)
+            return left.with_columns([left_ones]), scaled.with_columns([self.coef0 * right_ones])
+        scaled = right.scale_rows(2 * self.gamma * right_ones)
+        return (
+            left.with_columns([-self.gamma * left.row_squares(), left_ones]),
+            scaled.with_columns([right_ones, -self.gamma * right.row_squares()]),
+        )
 
-    def _finish(self, products: Floats, may_vanish: bool) -> Floats:
+    def _values(self, left: Matrix, right: Matrix, max_exponent: float) -> Floats:
+        """The kernel between two augmented matrices."""
+        values = left.inner(right)
         if self.name == "rbf":
-            np.exp(np.clip(products, _VANISHING, 0, out=products) if may_vanish else products, out=products)
-            return products
-        base = products.copy()
-        for _ in range(self.degree - 1):
-            products *= base
-        return products
+            if max_exponent > _MAX_EXPONENT:
+                np.clip(values, -_MAX_EXPONENT, 0, out=values)
+            np.exp(values, out=values)
+            return values
+        base = values.copy()
+        for _ in range(self.degree - 1):  # much quicker than np.power
+            values *= base
+        return values
 
-    def _reach(self, *sides: Matrix) -> float:
+    def _max_exponent(self, *sides: Matrix) -> float:
         """A bound on gamma |x - z|^2."""
         return 4 * self.gamma * max(float(side.row_squares().max(initial=0)) for side in sides)
 
     def gram(self, rows: Matrix) -> Floats:
-        left, right = self._sides(rows, rows)
-        gram, may_vanish = np.empty((len(rows), len(rows))), self._reach(rows) > -_VANISHING
+        left, right = self._augmented(rows, rows)
+        max_exponent = self._max_exponent(rows)
+        gram = np.empty((len(rows), len(rows)))
 
         def fill(start: int) -> None:
-            part = slice(start, start + _TILE_ROWS)
-            gram[part] = self._finish(left.take(part).inner(right), may_vanish)
+            batch = slice(start, start + _TILE_ROWS)
+            gram[batch] = self._values(left.take(batch), right, max_exponent)
 
         list(ordered_map(fill, range(0, len(rows), _TILE_ROWS)))
         return gram
 
     def scores(self, rows: Matrix, vectors: Matrix, coefficients: Floats, allowed_error: float = 0.0) -> Floats:
         """K(rows, vectors) @ coefficients, without ever holding K. Single precision is used where it is allowed."""
-        (left, right), reach = self._sides(rows, vectors), self._reach(rows, vectors)
-        single_error = _SINGLE_EPSILON * (1 + reach) * float(np.linalg.norm(coefficients))
-        if self.name == "rbf" and rows.sparse is None and reach < _SINGLE_REACH and single_error < allowed_error:
-            left, right = (Matrix.of(side.dense.astype(np.float32)) for side in (left, right))
-            coefficients = coefficients.astype(np.float32)
-        tile_rows = _TILE_ROWS if rows.sparse is None else _ROWS_PER_JOB
-        tiles = []
-        for start in range(0, len(vectors), _TILE_COLUMNS):
-            shares = coefficients[start : start + _TILE_COLUMNS]
-            # With many classes, a tile's vectors belong to few of the machines.
-            used = np.flatnonzero(shares.any(axis=0)) if shares.ndim > 1 else ...
-            tiles.append((right.take(slice(start, start + _TILE_COLUMNS)), shares[:, used], used))
+        left, right = self._augmented(rows, vectors)
+        max_exponent = self._max_exponent(rows, vectors)
+        single_error = _SINGLE_EPSILON * (1 + max_exponent) * float(np.linalg.norm(coefficients))
+        single_suffices = max_exponent < _MAX_SINGLE_EXPONENT and single_error < allowed_error
+        if self.name == "rbf" and rows.sparse is None and single_suffices:
+            left = Matrix.of(_single(left.dense))
+            right = Matrix.of(_single(right.dense))
+            coefficients = _single(coefficients)
+        tiles = _tiles(right, coefficients)
+        batch_rows = _TILE_ROWS if rows.sparse is None else _ROWS_PER_JOB  # a sparse product has more overhead
         scores = np.zeros((len(rows), *coefficients.shape[1:]))
 
         def fill(first: int) -> None:
-            for start in range(first, min(first + _ROWS_PER_JOB, len(rows)), tile_rows):
-                part = left.take(slice(start, start + tile_rows))
-                for tile, shares, used in tiles:
-                    scores[start : start + tile_rows, used] += (
-                        self._finish(part.inner(tile), reach > -_VANISHING) @ shares
-                    )
+            for start in range(first, min(first + _ROWS_PER_JOB, len(rows)), batch_rows):
+                batch = slice(start, start + batch_rows)
+                batch_left = left.take(batch)
+                for tile in tiles:
+                    values = self._values(batch_left, tile.vectors, max_exponent)
+                    scores[batch, tile.machines] += values @ tile.coefficients
 
         list(ordered_map(fill, range(0, len(rows), _ROWS_PER_JOB)))
         return scores
+
+
+def _single(values: Floats) -> Floats:
+    """In single precision. The products that it passes through work in either, so it keeps the type of a double."""
+    return cast(Floats, values.astype(np.float32))
+
+
+def _tiles(vectors: Matrix, coefficients: Floats) -> list[_Tile]:
+    tiles = []
+    for start in range(0, len(vectors), _TILE_COLUMNS):
+        batch = slice(start, start + _TILE_COLUMNS)
+        if coefficients.ndim == 1:
+            tiles.append(_Tile(vectors.take(batch), coefficients[batch], ...))
+        else:  # with many classes, a tile's vectors belong to few of the machines
+            machines = np.flatnonzero(coefficients[batch].any(axis=0))
+            tiles.append(_Tile(vectors.take(batch), coefficients[batch, machines], machines))
+    return tiles

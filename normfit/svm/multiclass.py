@@ -1,4 +1,4 @@
-"""Two or more classes: one machine for each pair, and a vote among them."""
+"""Two or more classes, one against one: a machine for each pair, and a vote among them."""
 
 import math
 from collections.abc import Mapping
@@ -11,14 +11,15 @@ import numpy as np
 from normfit.errors import InputError
 from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix
+from normfit.options import no_progress
 from normfit.parallel import ordered_map
 from normfit.svm.kernels import Kernel
 from normfit.svm.problem import Point, Problem
 from normfit.svm.scaling import Scaling, column_moments
 from normfit.svm.solver import Solution, SolverSettings, solve
 
-_DENSE_SHARE = 0.3  # a column fuller than this is quicker dense, and can then be centred
-_LARGEST_KERNEL = 1e150
+_MAX_SPARSE_DENSITY = 0.3  # a column fuller than this is quicker dense, and can then be centred
+_MAX_KERNEL_VALUE = 1e150  # its square must still be a double
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,15 @@ class Classifier:
     def decide(self, scores: Floats) -> Ints:
         """The class with most votes; summed scores settle a tie. A score of 0 votes for the positive class."""
         if len(self.pairs) == 1:
-            return np.where(scores[:, 0] >= 0, self.pairs[0][1], self.pairs[0][0])
-        negative, positive = (np.eye(self.class_count)[list(side)] for side in zip(*self.pairs, strict=True))
-        votes = (scores >= 0) @ positive + (scores < 0) @ negative
-        leads = votes == votes.max(axis=1, keepdims=True)
-        winners: Ints = np.where(leads, scores @ (positive - negative), -np.inf).argmax(axis=1)
+            negative, positive = self.pairs[0]
+            return np.where(scores[:, 0] >= 0, positive, negative)
+        one_hot = np.eye(self.class_count)
+        negative_class = one_hot[[negative for negative, _ in self.pairs]]
+        positive_class = one_hot[[positive for _, positive in self.pairs]]
+        votes = (scores >= 0) @ positive_class + (scores < 0) @ negative_class
+        has_most_votes = votes == votes.max(axis=1, keepdims=True)
+        summed_scores = scores @ (positive_class - negative_class)
+        winners: Ints = np.where(has_most_votes, summed_scores, -np.inf).argmax(axis=1)
         return winners
 
 
@@ -80,86 +85,125 @@ class TrainingSet:
     labels: Ints
     class_count: int
     scaling: Scaling
-    reach: Floats
+    column_max_abs: Floats
 
     @classmethod
     def prepare(cls, rows: Matrix, labels: Ints, class_count: int, recipe: Hyperparameters) -> "TrainingSet":
-        """Takes `rows` over, and scales them where they are."""
-        # A polynomial kernel changes with a shift, so it gets all of one or none.
+        """Overwrites `rows` with their scaled values, since a copy would double a fit's memory."""
         is_poly = recipe.kernel == "poly"
-        rows = rows.densify(rows.sparse_densities() > (-1 if is_poly and recipe.standardize else _DENSE_SHARE))
+        # A polynomial kernel changes with a shift, so either all of its columns are centred or none.
+        if is_poly and recipe.standardize:
+            rows = rows.densify(np.ones(len(rows.sparse_columns), bool))
+        else:
+            rows = rows.densify(rows.sparse_densities() > _MAX_SPARSE_DENSITY)
         scaling = Scaling.learn(rows, centre=recipe.standardize or not is_poly, standardize=recipe.standardize)
         scaled = scaling.apply(rows, overwrite=True)
         return cls(scaled, labels, class_count, scaling, scaled.column_max_abs())
 
+    def _default_gamma(self, standardize: bool) -> float:
+        """1 / (columns * the variance of all cells), which is scikit-learn's "scale"."""
+        means, variances = column_moments(self.rows)
+        variance = variances.mean()
+        if not standardize:
+            variance += np.var(means + self.scaling.centre)
+        return float(1 / (self.rows.width * variance)) if variance else 1.0
+
     def _kernel(self, recipe: Hyperparameters) -> Kernel | None:
         if recipe.kernel == "linear":
             return None
-        gamma = recipe.gamma
-        if gamma is None:
-            means, variances = column_moments(self.rows)
-            variance = variances.mean() + (0 if recipe.standardize else np.var(means + self.scaling.centre))
-            gamma = float(1 / (self.rows.width * variance)) if variance else 1.0
-        largest = gamma * float(self.rows.row_squares().max()) + abs(recipe.coef0) + 1
-        if math.log(largest) * (recipe.degree if recipe.kernel == "poly" else 1) > math.log(_LARGEST_KERNEL):
+        gamma = self._default_gamma(recipe.standardize) if recipe.gamma is None else recipe.gamma
+        largest_base = gamma * float(self.rows.row_squares().max()) + abs(recipe.coef0) + 1
+        power = recipe.degree if recipe.kernel == "poly" else 1
+        if power * math.log(largest_base) > math.log(_MAX_KERNEL_VALUE):
             raise InputError("The kernel's values overflow. Add --standardize, or lower --gamma or --degree.")
         return Kernel(recipe.kernel, gamma, recipe.degree, recipe.coef0)
 
     def _class_upper_bounds(self, recipe: Hyperparameters) -> Floats:
-        counts = np.bincount(self.labels, minlength=self.class_count)
+        """C for each class."""
         if recipe.class_weights == "balanced":
+            counts = np.bincount(self.labels, minlength=self.class_count)
             return np.asarray(recipe.C * counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1)))
         weights = recipe.class_weights or {}
         return np.array([recipe.C * weights.get(label, 1.0) for label in range(self.class_count)])
 
     def fit(
-        self, recipe: Hyperparameters, effort: SolverSettings, starts: list[Machine] | None = None
+        self, recipe: Hyperparameters, settings: SolverSettings, starts: list[Machine] | None = None
     ) -> tuple[Classifier, list[Machine]]:
         """`starts` are the machines of another C on the same rows."""
-        kernel, class_upper_bounds = self._kernel(recipe), self._class_upper_bounds(recipe)
-        offsets = np.abs(self.scaling.centre * self.scaling.factors)
-        pairs, machines = list(combinations(np.unique(self.labels).tolist(), 2)), list[Machine]()
+        kernel = self._kernel(recipe)
+        class_upper_bounds = self._class_upper_bounds(recipe)
+        pairs = list(combinations(np.unique(self.labels).tolist(), 2))
+        is_binary = len(pairs) == 1
+        pair_settings = replace(
+            settings,
+            progress=settings.progress if is_binary else no_progress,
+            similar_fits=settings.similar_fits * len(pairs),
+        )
 
         def fit_pair(index: int) -> Machine:
             negative, positive = pairs[index]
             members = np.flatnonzero((self.labels == negative) | (self.labels == positive))
             labels = self.labels[members]
-            rows = self.rows if len(pairs) == 1 else self.rows.take(members)
-            reach = self.reach if len(pairs) == 1 else rows.column_max_abs()
-            signs, upper_bounds = np.where(labels == positive, 1.0, -1.0), class_upper_bounds[labels]
-            problem = Problem(rows, signs, upper_bounds, recipe.tolerance, reach, offsets, kernel, math.isinf(recipe.C))
-            start = _rescaled_start(starts[index], upper_bounds) if starts and not problem.is_hard else None
-            quiet = effort if len(pairs) == 1 else replace(effort, progress=SolverSettings().progress)
-            return Machine(members, signs, upper_bounds, solve(problem, quiet, start))
+            rows = self.rows if is_binary else self.rows.take(members)
+            problem = Problem(
+                rows=rows,
+                signs=np.where(labels == positive, 1.0, -1.0),
+                upper_bounds=class_upper_bounds[labels],
+                tolerance=recipe.tolerance,
+                column_max_abs=self.column_max_abs if is_binary else rows.column_max_abs(),
+                offsets=np.abs(self.scaling.centre * self.scaling.factors),
+                kernel=kernel,
+                is_hard=math.isinf(recipe.C),
+            )
+            start = None
+            if starts and not problem.is_hard:
+                start = _rescaled_start(starts[index], problem.upper_bounds)
+            return Machine(members, problem.signs, problem.upper_bounds, solve(problem, pair_settings, start))
 
+        indices = range(len(pairs))
+        machines = []
         # A linear machine's steps are too small to run side by side.
-        for machine in (ordered_map if kernel else map)(fit_pair, range(len(pairs))):
+        for machine in ordered_map(fit_pair, indices) if kernel else map(fit_pair, indices):
             machines.append(machine)
-            if len(pairs) > 1:
-                effort.progress("Fitting each pair of classes", len(machines) / len(pairs))
+            if not is_binary:
+                settings.progress("Fitting each pair of classes", len(machines) / len(pairs))
         return self._classifier(pairs, machines, kernel), machines
 
     def _classifier(self, pairs: list[tuple[int, int]], machines: list[Machine], kernel: Kernel | None) -> Classifier:
         points = [machine.solution.certificate.point for machine in machines]
-        intercepts = np.array([point.intercept for point in points])
         if kernel is None:
-            weights = np.column_stack([point.weights for point in points])
-            return Classifier(self.class_count, pairs, self.scaling, intercepts, weights)
-        supports = [machine.members[point.alpha > 0] for machine, point in zip(machines, points, strict=True)]
-        support, places = np.unique(np.concatenate(supports)), np.zeros(len(self.labels), np.intp)
-        support = support[np.argsort(self.labels[support], kind="stable")]  # by class, which makes scoring quick
-        places[support] = np.arange(len(support))
-        coefficients = np.zeros((len(support), len(machines)))
-        for column, (rows, point) in enumerate(zip(supports, points, strict=True)):
-            coefficients[places[rows], column] = point.weights[point.alpha > 0]
+            vectors = None
+            coefficients = np.column_stack([point.weights for point in points])
+        else:
+            vectors, coefficients = self._support_vectors(machines, points)
         return Classifier(
-            self.class_count, pairs, self.scaling, intercepts, coefficients, kernel, self.rows.take(support)
+            class_count=self.class_count,
+            pairs=pairs,
+            scaling=self.scaling,
+            intercepts=np.array([point.intercept for point in points]),
+            coefficients=coefficients,
+            kernel=kernel,
+            vectors=vectors,
         )
+
+    def _support_vectors(self, machines: list[Machine], points: list[Point]) -> tuple[Matrix, Floats]:
+        """The rows that support any machine, and their coefficients in each."""
+        supports = [machine.members[point.alpha > 0] for machine, point in zip(machines, points, strict=True)]
+        union = np.unique(np.concatenate(supports))
+        union = union[np.argsort(self.labels[union], kind="stable")]  # by class, which makes scoring quick
+        index_in_union = np.zeros(len(self.labels), np.intp)
+        index_in_union[union] = np.arange(len(union))
+        coefficients = np.zeros((len(union), len(machines)))
+        for column, (support, point) in enumerate(zip(supports, points, strict=True)):
+            coefficients[index_in_union[support], column] = point.weights[point.alpha > 0]
+        return self.rows.take(union), coefficients
 
 
 def _rescaled_start(machine: Machine, upper_bounds: Floats) -> Point:
     """Alphas at the old C go to the new one. If none was at it, a larger C changes nothing."""
     point = machine.solution.certificate.point
-    if (point.alpha < np.minimum(machine.upper_bounds, upper_bounds)).all() or np.isinf(machine.upper_bounds[0]):
+    is_below_both = (point.alpha < np.minimum(machine.upper_bounds, upper_bounds)).all()
+    was_hard = np.isinf(machine.upper_bounds[0])
+    if is_below_both or was_hard:
         return point
     return replace(point, alpha=point.alpha / machine.upper_bounds * upper_bounds)

@@ -1,107 +1,150 @@
-"""The linear system behind the warm start and the exact solve. For rows X with signs y and a stiffness D for each:
+"""Newton's system for the KKT conditions, shared by the warm start and the exact solve.
 
-    dw - X'(y dalpha) = -drift          where drift = w - sum(alpha y x)
-    y . dalpha        = -imbalance      where imbalance = sum(alpha y)
-    y (X dw + db) + dalpha / D = shortfall
+For rows X with signs y, and a positive weight D for each:
 
-It is reduced to one unknown for each column or for each row, whichever are fewer.
+    dw - X'(y dalpha)          = -weight_residual     which is w - sum(alpha y x)
+    y . dalpha                 = -imbalance           which is sum(alpha y)
+    y (X dw + db) + dalpha / D = margin_residual
+
+It is reduced to one unknown for each column or for each row, whichever are fewer, and solved by Cholesky.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from normfit.numerics.arrays import Floats
 from normfit.numerics.matrix import Matrix
 
-MOST_UNKNOWNS = 7_000  # the system and its factor then take 800 MB
-_PANEL = 128  # substituting by panels of this many rows is quicker than importing SciPy's triangular solver
+MAX_UNKNOWNS = 7_000  # the system and its factor then take 800 MB
+_PANEL_ROWS = 128  # substituting by panels is quicker than SciPy's cho_solve, even before the cost of importing it
 _ALWAYS_BY_COLUMN = 200  # that form copes better with columns of very different sizes
-_JITTERS = (0.0, 1e-15, 1e-13, 1e-11, 1e-8, 1e-4)
-_FAINT_PIVOT = 1e-6  # its square has only four digits left
-_MOST_QR_WORK = 2e8  # multiplications
+_JITTERS = (0.0, 1e-15, 1e-13, 1e-11, 1e-8, 1e-4)  # added in turn to a unit diagonal, until it can be factorised
+_MIN_PIVOT = 1e-6  # its square has only four digits left
+_MAX_QR_MULTIPLICATIONS = 2e8  # some tens of milliseconds
+_SPARSE_COST = 100  # of a multiplication in a sparse product, beside one in BLAS
+
+
+class Step(NamedTuple):
+    alpha: Floats
+    weights: Floats
+    intercept: float
 
 
 def unknowns(rows: int, columns: int) -> int:
+    """The size of the reduced system."""
     return columns + 1 if columns < max(rows, _ALWAYS_BY_COLUMN) else rows
 
 
 def system_cost(rows: int, matrix: Matrix) -> float:
-    """Multiplications to build and factor the system for this many of the matrix's rows."""
-    size, per_row = unknowns(rows, matrix.width), matrix.stored / len(matrix)
-    return size**3 / 3 + min(rows * matrix.width, 100 * rows * per_row**2 / matrix.width + size * 100) * size / 2
+    """Multiplications to build and factorise the system for this many of the matrix's rows."""
+    size = unknowns(rows, matrix.width)
+    stored_per_row = matrix.stored / len(matrix)
+    dense_cost = rows * matrix.width
+    sparse_cost = _SPARSE_COST * (rows * stored_per_row**2 / matrix.width + size)
+    return size**3 / 3 + min(dense_cost, sparse_cost) * size / 2
+
+
+def _jittered_cholesky(matrix: Floats) -> tuple[Floats, float]:
+    """The lower factor, and the jitter that it needed. Overwrites the diagonal, which is taken to be 1."""
+    for jitter in _JITTERS:
+        np.fill_diagonal(matrix, 1 + jitter)
+        try:
+            return np.asarray(np.linalg.cholesky(matrix), np.float64), jitter
+        except np.linalg.LinAlgError:
+            continue
+    raise np.linalg.LinAlgError("Newton's system is not positive definite")
 
 
 class _Cholesky:
     def __init__(self, matrix: Floats, root: Callable[[], Floats] | None = None) -> None:
-        """`root` gives a B with B'B = matrix, whose QR keeps directions that rounding has swamped in the matrix."""
+        """Overwrites `matrix`.
+
+        `root` gives a B with B'B = matrix, whose QR keeps directions that rounding has swamped in the matrix.
+        Without it, such directions are damped.
+        """
         diagonal = np.diag(matrix)
-        self._scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
+        self._scale: Floats = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
         matrix *= self._scale[:, None]
         matrix *= self._scale
-        for jitter in _JITTERS:  # without a root, such directions are damped
-            np.fill_diagonal(matrix, 1 + jitter)
-            try:
-                self._lower = np.linalg.cholesky(matrix)
-                break
-            except np.linalg.LinAlgError:
-                if jitter == _JITTERS[-1]:
-                    raise
-        if root and (jitter or np.diag(self._lower).min() < _FAINT_PIVOT):
-            self._lower = np.transpose(np.linalg.qr(root() * self._scale, mode="r"))
-        panels = (slice(start, start + _PANEL) for start in range(0, len(matrix), _PANEL))
+        self._lower, jitter = _jittered_cholesky(matrix)
+        if root and (jitter or np.diag(self._lower).min() < _MIN_PIVOT):
+            self._lower = np.asarray(np.linalg.qr(root() * self._scale, mode="r"), np.float64).T
+        panels = (slice(start, start + _PANEL_ROWS) for start in range(0, len(matrix), _PANEL_ROWS))
         self._panels = [(panel, np.linalg.inv(self._lower[panel, panel])) for panel in panels]
 
     def solve(self, right: Floats) -> Floats:
-        values, lower = self._scale * right, self._lower
+        """Forward and then back substitution, a panel of rows at a time."""
+        values = self._scale * right
         for panel, inverse in self._panels:
-            values[panel] = inverse @ (values[panel] - lower[panel, : panel.start] @ values[: panel.start])
+            before = slice(panel.start)
+            values[panel] = inverse @ (values[panel] - self._lower[panel, before] @ values[before])
         for panel, inverse in reversed(self._panels):
+            before = slice(panel.start)
             values[panel] = values[panel] @ inverse
-            values[: panel.start] -= values[panel] @ lower[panel, : panel.start]
-        return np.asarray(self._scale * values)
+            values[before] -= values[panel] @ self._lower[panel, before]
+        return self._scale * values
 
 
-class NewtonSystem:
-    def __init__(self, rows: Matrix, signs: Floats, stiffness: Floats, inner: Floats | None = None) -> None:
-        """`inner` is rows @ rows', if the caller has it; it is overwritten."""
-        self._rows, self._signs, self._stiffness = rows, signs, stiffness
-        self._by_column = inner is None and unknowns(len(rows), rows.width) > rows.width
-        if self._by_column:
-            # A column that is constant among the stiff rows would otherwise be confused with the intercept.
-            self._centre = np.zeros(rows.width)
-            self._centre[rows.dense_columns] = stiffness @ rows.dense / stiffness.sum()
-            self._rows = rows = rows.rescaled(self._centre, np.ones(rows.width))
-            matrix = np.empty((rows.width + 1, rows.width + 1))
-            matrix[:-1, :-1] = rows.gram(stiffness)
-            matrix[-1, :-1] = matrix[:-1, -1] = rows.rmatvec(stiffness)
-            matrix[-1, -1] = stiffness.sum()
-            matrix[np.diag_indices(rows.width)] += 1
-            affordable = (len(rows) + rows.width) * rows.width**2 < _MOST_QR_WORK
-            self._factor = _Cholesky(matrix, self._root if affordable else None)
-        else:
-            matrix = rows.inner(rows) if inner is None else inner
-            # Adding a multiple of the second equation keeps centred rows, which sum to zero, from being singular.
-            self._bias = float(np.median(np.diag(matrix)))
-            matrix += self._bias
-            matrix[np.diag_indices(len(rows))] += 1 / stiffness
-            self._factor = _Cholesky(matrix)
-            self._response = self._factor.solve(np.ones(len(rows)))
+class _ByColumn:
+    """With dalpha eliminated: (I + X'DX) dw = ..., bordered by the intercept's row and column."""
+
+    def __init__(self, rows: Matrix, signs: Floats, row_weights: Floats) -> None:
+        width = rows.width
+        # A column that is constant among the heaviest rows would otherwise be confused with the intercept.
+        self._centre = np.zeros(width)
+        self._centre[rows.dense_columns] = row_weights @ rows.dense / row_weights.sum()
+        self._rows = rows.rescaled(self._centre, np.ones(width))
+        self._signs = signs
+        self._row_weights = row_weights
+
+        matrix = np.empty((width + 1, width + 1))
+        matrix[:-1, :-1] = self._rows.gram(row_weights)
+        matrix[-1, :-1] = matrix[:-1, -1] = self._rows.rmatvec(row_weights)
+        matrix[-1, -1] = row_weights.sum()
+        matrix[np.diag_indices(width)] += 1
+        can_afford_qr = (len(rows) + width) * width**2 < _MAX_QR_MULTIPLICATIONS
+        self._factor = _Cholesky(matrix, self._root if can_afford_qr else None)
 
     def _root(self) -> Floats:
-        rows = self._rows.with_columns([np.ones(len(self._rows))]).scale_rows(np.sqrt(self._stiffness))
+        rows = self._rows.with_columns([np.ones(len(self._rows))]).scale_rows(np.sqrt(self._row_weights))
         return np.vstack([rows.toarray(), np.eye(rows.width - 1, rows.width)])
 
-    def solve(self, shortfall: Floats, drift: Floats, imbalance: float) -> tuple[Floats, Floats, float]:
-        """dalpha, dw and db."""
-        rows, signs = self._rows, self._signs
-        if self._by_column:
-            pull, drift = signs * self._stiffness * shortfall, drift + imbalance * self._centre
-            step = self._factor.solve(np.append(rows.rmatvec(pull) - drift, pull.sum() + imbalance))
-            move, shift = step[:-1], float(step[-1])
-            change = self._stiffness * (shortfall - signs * (rows @ move + shift))
-            return change, move, shift - float(self._centre @ move)
-        signed = self._factor.solve(signs * shortfall + rows @ drift - self._bias * imbalance)
-        shift = float((signed.sum() + imbalance) / self._response.sum())
-        signed -= shift * self._response
-        return signs * signed, rows.rmatvec(signed) - drift, shift
+    def solve(self, margin_residual: Floats, weight_residual: Floats, imbalance: float) -> Step:
+        weighted = self._signs * self._row_weights * margin_residual
+        centred_residual = weight_residual + imbalance * self._centre
+        right = np.append(self._rows.rmatvec(weighted) - centred_residual, weighted.sum() + imbalance)
+        solution = self._factor.solve(right)
+        weights, intercept = solution[:-1], float(solution[-1])
+        alpha = self._row_weights * (margin_residual - self._signs * (self._rows @ weights + intercept))
+        return Step(alpha, weights, intercept - float(self._centre @ weights))
+
+
+class _ByRow:
+    """With dw eliminated: (XX' + 1/D) (y dalpha) + db = ..., where db is then chosen to meet the second equation."""
+
+    def __init__(self, rows: Matrix, signs: Floats, row_weights: Floats, inner: Floats | None) -> None:
+        self._rows = rows
+        self._signs = signs
+        matrix = rows.inner(rows) if inner is None else inner.copy()
+        # Adding a multiple of the second equation keeps centred rows, which sum to zero, from being singular.
+        self._multiple = float(np.median(np.diag(matrix)))
+        matrix += self._multiple
+        matrix[np.diag_indices(len(rows))] += 1 / row_weights
+        self._factor = _Cholesky(matrix)
+        self._per_intercept = self._factor.solve(np.ones(len(rows)))
+
+    def solve(self, margin_residual: Floats, weight_residual: Floats, imbalance: float) -> Step:
+        right = self._signs * margin_residual + self._rows @ weight_residual - self._multiple * imbalance
+        signed_alpha = self._factor.solve(right)
+        intercept = float((signed_alpha.sum() + imbalance) / self._per_intercept.sum())
+        signed_alpha -= intercept * self._per_intercept
+        return Step(self._signs * signed_alpha, self._rows.rmatvec(signed_alpha) - weight_residual, intercept)
+
+
+def newton_system(rows: Matrix, signs: Floats, row_weights: Floats, inner: Floats | None = None) -> _ByColumn | _ByRow:
+    """The system, factorised. `row_weights` is D, and `inner` is XX' if the caller has it."""
+    if inner is None and unknowns(len(rows), rows.width) > rows.width:
+        return _ByColumn(rows, signs, row_weights)
+    return _ByRow(rows, signs, row_weights, inner)

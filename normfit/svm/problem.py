@@ -3,8 +3,8 @@
 Primal:  minimise |w|^2 / 2 + sum(C_i xi_i)      with  y_i (w.x_i + b) >= 1 - xi_i  and  xi_i >= 0.
 Dual:    maximise sum(alpha) - |sum(alpha_i y_i x_i)|^2 / 2   with  0 <= alpha_i <= C_i  and  sum(alpha y) = 0.
 
-A row's score is w.x, without b, and its margin is y (w.x + b). A row is free if 0 < alpha < C. At the optimum the
-margin is at least 1 where alpha = 0, exactly 1 where the row is free, and at most 1 where alpha = C.
+A row's score is w.x, without b, and its margin is y (w.x + b). A row is free if 0 < alpha < C. The KKT conditions say
+that at the optimum the margin is at least 1 where alpha = 0, exactly 1 on a free row, and at most 1 where alpha = C.
 """
 
 from dataclasses import dataclass, replace
@@ -16,12 +16,14 @@ from normfit.numerics.arrays import EPSILON, Bools, Floats, Ints
 from normfit.numerics.matrix import Matrix
 from normfit.svm.kernels import Kernel
 
-_EDGE_PER_TOLERANCE, _LEAST_EDGE = 1000, 1e-6
+# The duality gap sums over all rows, so one margin can be much further out than the gap suggests.
+_KKT_PER_GAP_TOLERANCE = 1000
+_MIN_KKT_TOLERANCE = 1e-6  # on columns of very different sizes, rounding allows little better
 
 
 def kkt_tolerance_of(tolerance: float) -> float:
-    """How far a margin may be from where it should be."""
-    return max(_EDGE_PER_TOLERANCE * tolerance, _LEAST_EDGE)
+    """How far a margin may be from its KKT condition, given the tolerance of the duality gap."""
+    return max(_KKT_PER_GAP_TOLERANCE * tolerance, _MIN_KKT_TOLERANCE)
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,8 @@ class Problem:
     rows: Matrix
     signs: Floats  # y
     upper_bounds: Floats  # C for each row; for a hard margin, a bound that no optimal alpha reaches
-    tolerance: float
-    reach: Floats  # the largest magnitude in each column
+    tolerance: float  # of the relative duality gap
+    column_max_abs: Floats  # the largest magnitude in each column
     offsets: Floats  # the size of what centring took from each column
     kernel: Kernel | None = None
     is_hard: bool = False
@@ -52,15 +54,20 @@ class Problem:
     def is_free(self, alpha: Floats) -> Bools:
         return (alpha > 0) & (alpha < self.upper_bounds)
 
+    def margins(self, weights: Floats, intercept: float) -> Floats:
+        """Of a linear problem."""
+        return self.signs * (self.rows @ weights + intercept)
+
     def violations(self, alpha: Floats, margins: Floats) -> Floats:
-        """How far each row is from its optimality condition."""
+        """How far each row is from its KKT condition."""
         excess = margins - 1
-        distances: Floats = np.maximum(excess * (alpha > 0), -excess * (alpha < self.upper_bounds))
-        return distances
+        too_far = np.where(alpha > 0, excess, 0.0)
+        too_near = np.where(alpha < self.upper_bounds, -excess, 0.0)
+        return np.maximum(too_far, too_near)
 
     def rounding_in_weights(self, alpha_sum: float) -> Floats:
         """How exactly sum(alpha y x) can be known."""
-        return 2 * EPSILON * alpha_sum * self.reach
+        return 2 * EPSILON * alpha_sum * self.column_max_abs
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ import numpy as np
 from normfit.numerics.arrays import EPSILON, Floats
 from normfit.numerics.matrix import Matrix, row_batches
 
-_SAMPLE_ROWS = 100
+_SAMPLE_ROWS = 100  # enough to find a column's first and last deciles roughly
+_CONSTANT_SD = 4 * EPSILON  # beside the mean, a standard deviation this small is rounding
 
 
 @dataclass(frozen=True)
@@ -20,44 +21,57 @@ class Scaling:
     @classmethod
     def learn(cls, rows: Matrix, *, centre: bool, standardize: bool) -> "Scaling":
         """Sparse columns are not centred: for the planes and distances of an SVM, a shift changes nothing."""
-        count, means, ones = len(rows), np.zeros(rows.width), np.ones(rows.width)
+        centres = np.zeros(rows.width)
+        ones = np.ones(rows.width)
         if centre:
-            # About the first row, so that a constant column becomes exactly 0.
-            first = rows.dense[0]
-            sums = sum((rows.dense[part] - first).sum(axis=0) for part in row_batches(count, len(first)))
-            means[rows.dense_columns] = first + sums / count
-        if centre and not standardize:
-            # Any centre will do, and a mean that one wild value has carried off would round the others away.
-            sample = np.sort(rows.dense[:: max(count // _SAMPLE_ROWS, 1)], axis=0)
-            tail = len(sample) // 10 + (len(sample) > 2)
-            means[rows.dense_columns] = np.clip(means[rows.dense_columns], sample[tail], sample[-1 - tail])
+            means = _means(rows.dense)
+            centres[rows.dense_columns] = means if standardize else _clipped_to_deciles(means, rows.dense)
         if not standardize:
-            return cls(means, ones)
-        variances = column_moments(rows.rescaled(means, ones))[1]
-        varies = variances > (4 * EPSILON * means) ** 2
-        return cls(means, varies / np.sqrt(np.where(varies, variances, 1)))
+            return cls(centres, ones)
+        _, variances = column_moments(rows.rescaled(centres, ones))
+        varies = variances > (_CONSTANT_SD * centres) ** 2
+        factors = np.zeros(rows.width)
+        factors[varies] = 1 / np.sqrt(variances[varies])
+        return cls(centres, factors)
 
     def apply(self, rows: Matrix, *, overwrite: bool = False) -> Matrix:
-        return rows.densify(self.centre[rows.sparse_columns] != 0).rescaled(
-            self.centre, self.factors, overwrite=overwrite
-        )
+        is_centred = self.centre[rows.sparse_columns] != 0
+        return rows.densify(is_centred).rescaled(self.centre, self.factors, overwrite=overwrite)
 
     def in_file_units(self, weights: Floats, intercept: float) -> tuple[Floats, float]:
-        plain = weights * self.factors
-        return plain + 0.0, float(intercept - plain @ self.centre) + 0.0
+        unscaled = weights * self.factors
+        # Adding 0.0 turns -0.0 into 0.0.
+        return unscaled + 0.0, float(intercept - unscaled @ self.centre) + 0.0
+
+
+def _means(columns: Floats) -> Floats:
+    """Summed about the first row, so that centring makes a constant column exactly 0."""
+    count, width = columns.shape
+    first: Floats = columns[0]
+    sums = np.zeros(width)
+    for batch in row_batches(count, width):
+        sums += (columns[batch] - first).sum(axis=0)
+    return np.asarray(first + sums / count)
+
+
+def _clipped_to_deciles(means: Floats, columns: Floats) -> Floats:
+    """Any centre will do, and a mean that one outlier has carried off would round the other values away."""
+    step = max(len(columns) // _SAMPLE_ROWS, 1)
+    sample = np.sort(columns[::step], axis=0)
+    trimmed = len(sample) // 10 + 1 if len(sample) > 2 else 0
+    return np.asarray(np.clip(means, sample[trimmed], sample[-1 - trimmed]))
 
 
 def column_moments(rows: Matrix) -> tuple[Floats, Floats]:
     """The mean and the population variance of each column."""
     count = len(rows)
     means = rows.rmatvec(np.ones(count)) / count
-    squares = rows.column_squares() / count - means**2
-    if rows.sparse is not None:  # a second pass about the mean, with the zeros counted apart
-        centres, filled = (
-            means[rows.sparse_columns],
-            np.bincount(rows.sparse.indices, minlength=len(rows.sparse_columns)),
-        )
-        deviations = rows.sparse.data - centres[rows.sparse.indices]
-        sums = np.bincount(rows.sparse.indices, deviations**2, len(centres))
-        squares[rows.sparse_columns] = (sums + (count - filled) * centres**2) / count
-    return means, np.maximum(squares, 0)
+    variances = rows.column_squares() / count - means**2
+    if rows.sparse is not None:  # these are not centred, so they need a second pass about the mean
+        columns = rows.sparse.indices
+        sparse_means = means[rows.sparse_columns]
+        deviations = rows.sparse.data - sparse_means[columns]
+        squares = np.bincount(columns, weights=deviations**2, minlength=len(sparse_means))
+        zeros = count - np.bincount(columns, minlength=len(sparse_means))
+        variances[rows.sparse_columns] = (squares + zeros * sparse_means**2) / count
+    return means, np.maximum(variances, 0)

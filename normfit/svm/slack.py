@@ -5,13 +5,19 @@ import numpy as np
 from normfit.numerics.arrays import Floats, Ints
 
 CATEGORIES = ("outside_margin", "on_margin", "inside_margin", "on_hyperplane", "misclassified")
-_ROUNDING = 1e-13
+_NEGLIGIBLE_SLACK = 1e-13  # rounding leaves this much on a row that lies on its margin
 
 
-def categories(margins: Floats, edge: float) -> Ints:
-    """Places in CATEGORIES."""
-    return np.select([margins > 1 + edge, margins >= 1 - edge, margins > edge, margins >= -edge], [0, 1, 2, 3], 4)
+def categories(margins: Floats, kkt_tolerance: float) -> Ints:
+    """Each row's index in CATEGORIES."""
+    conditions = [
+        margins > 1 + kkt_tolerance,
+        margins >= 1 - kkt_tolerance,
+        margins > kkt_tolerance,
+        margins >= -kkt_tolerance,
+    ]
+    return np.select(conditions, [0, 1, 2, 3], default=4)
 
 
 def slacks(margins: Floats) -> Floats:
-    return np.where(margins < 1 - _ROUNDING, 1 - margins, 0.0)
+    return np.where(margins < 1 - _NEGLIGIBLE_SLACK, 1 - margins, 0.0)

@@ -1,4 +1,4 @@
-"""A rough w for a problem with many rows, by Newton's method on a hinge whose corner is rounded.
+"""A rough w for a problem with many rows, by Newton's method on the Huber-smoothed hinge loss (Chapelle).
 
 Within a band about margin 1, alpha falls from C to 0 in a straight line. The band is narrowed as w settles.
 """
@@ -6,7 +6,7 @@ Within a band about margin 1, alpha falls from C to 0 in a straight line. The ba
 import numpy as np
 
 from normfit.numerics.arrays import Floats
-from normfit.svm.newton import NewtonSystem
+from normfit.svm.newton import newton_system
 from normfit.svm.problem import Point, Problem
 
 _FIRST_BAND, _BAND_FROM_A_START, _NARROWEST_BAND = 4.0, 0.5, 1e-3
@@ -50,7 +50,7 @@ def rough_weights(problem: Problem, start: Point | None, few_rows: int) -> Float
         # A sample gives the curvature well enough, and the line search mends the rest.
         sample = inside[:: max(len(inside) // (4 * few_rows), 1)]
         stiffness = problem.upper_bounds[sample] / band * (len(inside) / len(sample))
-        system = NewtonSystem(rows.take(sample), signs[sample], stiffness)
+        system = newton_system(rows.take(sample), signs[sample], stiffness)
         _, move, shift = system.solve(np.zeros(len(sample)), weights - rows.rmatvec(signed), float(signed.sum()))
         changes = signs * (rows @ move + shift)
         stride = _stride(problem, shares, changes / band, float(weights @ move) / band, float(move @ move) / band)

@@ -1,4 +1,7 @@
-"""One two-class fit: ascent in rounds, a warm start where it would stall, and the certificate after each round."""
+"""One two-class fit: rounds of dual coordinate ascent or SMO, each followed by the certificate.
+
+Where they would stall, an interior-point method gives a warm start.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -12,9 +15,9 @@ from normfit.options import Progress, no_progress
 from normfit.svm.certificate import Certificate, certify
 from normfit.svm.coordinate_ascent import Ascent, sweep_work
 from normfit.svm.exact import solve_exactly
-from normfit.svm.newton import MOST_UNKNOWNS, system_cost, unknowns
+from normfit.svm.newton import MAX_UNKNOWNS, system_cost, unknowns
 from normfit.svm.problem import Point, Problem
-from normfit.svm.smo import PairAscent
+from normfit.svm.smo import Smo
 from normfit.svm.warm_start import warm_start
 
 # Work is counted in cells visited by the ascent, about 1e9 a second.
@@ -35,6 +38,8 @@ class SolverSettings:
     max_sweeps: int = 1_000_000
     warm_start: bool = True
     progress: Progress = no_progress
+    # How many fits of this size the job makes, as over folds. Many small ones repay loading numba, where one would not.
+    similar_fits: int = 1
 
 
 @dataclass(frozen=True)
@@ -45,9 +50,9 @@ class Solution:
 
 
 class _Search:
-    def __init__(self, problem: Problem, effort: SolverSettings, start: Point | None) -> None:
-        self.problem, self.effort, self.start = problem, effort, start
-        self.ascent = PairAscent(problem) if problem.kernel else Ascent(problem)
+    def __init__(self, problem: Problem, settings: SolverSettings, start: Point | None) -> None:
+        self.problem, self.settings, self.start = problem, settings, start
+        self.ascent = (Smo if problem.kernel else Ascent)(problem, settings.similar_fits)
         self.warm_started, self._solved_at = False, 0.0
         alpha = np.zeros(len(problem)) if start is None else np.minimum(start.alpha, problem.upper_bounds)
         weights = alpha if problem.kernel else problem.rows.rmatvec(problem.signs * alpha)
@@ -65,7 +70,7 @@ class _Search:
         """Infinite where there can be no warm start."""
         problem = self.problem
         size = len(problem) if problem.kernel else unknowns(len(problem), problem.rows.width)
-        if not self.effort.warm_start or size > (_MOST_KERNEL_ROWS_TO_FACTOR if problem.kernel else MOST_UNKNOWNS):
+        if not self.settings.warm_start or size > (_MOST_KERNEL_ROWS_TO_FACTOR if problem.kernel else MAX_UNKNOWNS):
             return math.inf
         cost = size**3 + 1e8 if problem.kernel else system_cost(len(problem), problem.rows)
         return _WARM_STEPS * cost / _BLAS_PER_CELL
@@ -73,7 +78,7 @@ class _Search:
     def warm(self) -> None:
         problem, self.warm_started = self.problem, True
         try:
-            found = warm_start(_as_linear(problem), None if problem.kernel else self.start, self.effort.progress)
+            found = warm_start(_as_linear(problem), None if problem.kernel else self.start, self.settings.progress)
         except np.linalg.LinAlgError:
             return
         if found and problem.kernel:
@@ -84,7 +89,7 @@ class _Search:
 
     def finish(self) -> None:
         """One sweep over the rows on the margin. If the ascent keeps the certificate, its point is the answer."""
-        if isinstance(self.ascent, Ascent) and self.ascent.sweeps < self.effort.max_sweeps:
+        if isinstance(self.ascent, Ascent) and self.ascent.sweeps < self.settings.max_sweeps:
             free = np.flatnonzero(self.problem.is_free(self.best.point.alpha))
             swept = self.ascent.run(self.best.point, free, 0, 1, math.inf)
             found = certify(self.problem, swept.alpha, swept.weights)
@@ -92,14 +97,14 @@ class _Search:
 
     def climb(self, max_sweeps: int, most_work: float) -> None:
         problem, ascent = self.problem, self.ascent
-        last_sweep, work_limit = min(ascent.sweeps + max_sweeps, self.effort.max_sweeps), ascent.work + most_work
+        last_sweep, work_limit = min(ascent.sweeps + max_sweeps, self.settings.max_sweeps), ascent.work + most_work
         aim, record, record_work, idle = _FIRST_AIM, math.inf, ascent.work, 0
         patience = min(_PATIENCE, _SWEEPS_AFTER_WARM_START * sweep_work(problem)) if self.warm_started else _PATIENCE
         while not self.best.converged and ascent.sweeps < last_sweep and ascent.work < work_limit and idle < 3:
-            self.effort.progress(f"Ascending (gap {self.best.gap:.0e})", None)
+            self.settings.progress(f"Ascending (gap {self.best.gap:.0e})", None)
             budget = min(work_limit - ascent.work, max(ascent.work, patience / 20))
             before, work_before = ascent.sweeps, ascent.work
-            if isinstance(ascent, PairAscent):
+            if isinstance(ascent, Smo):
                 aim = min(aim, problem.tolerance)
                 self.point = ascent.run(self.latest.point, self.latest.scores, aim, last_sweep - before, budget)
             else:
@@ -147,18 +152,20 @@ def _as_linear(problem: Problem) -> Problem:
     real = sizes > EPSILON * sizes[-1]
     features = axes[:, real] * np.sqrt(sizes[real])
     rows = Matrix.of(features - features.mean(axis=0))
-    return replace(problem, rows=rows, kernel=None, reach=rows.column_max_abs(), offsets=np.zeros(rows.width))
+    return replace(problem, rows=rows, kernel=None, column_max_abs=rows.column_max_abs(), offsets=np.zeros(rows.width))
 
 
-def _hard_margin_ceiling(problem: Problem, effort: SolverSettings) -> float:
+def _hard_margin_ceiling(problem: Problem, settings: SolverSettings) -> float:
     """Any separating w with margins of 1 bounds the optimum's alphas: they sum to its own |w|^2, which is least."""
     squares = problem.rows.column_squares() / len(problem)
     factors = np.ones_like(squares) if problem.kernel else 1 / np.sqrt(np.where(squares > 0, squares, 1))
     rows = problem.rows.rescaled(np.zeros_like(factors), factors)
     size = float(np.abs(problem.kernel.gram(rows.take(slice(100)))).max()) or 1.0 if problem.kernel else 1.0
     upper_bounds = np.full(len(problem), _SEPARATION_CEILING / size)
-    probe = Problem(rows, problem.signs, upper_bounds, 1e-4, problem.reach * factors, 0 * factors, problem.kernel)
-    found = solve(probe, SolverSettings(progress=effort.progress)).certificate
+    probe = Problem(
+        rows, problem.signs, upper_bounds, 1e-4, problem.column_max_abs * factors, 0 * factors, problem.kernel
+    )
+    found = solve(probe, SolverSettings(progress=settings.progress, similar_fits=settings.similar_fits)).certificate
     if (lowest := float(found.margins.min())) <= 0:
         raise InputError(
             f"No {'surface' if problem.kernel else 'plane'} was found that separates the classes, "
@@ -168,19 +175,19 @@ def _hard_margin_ceiling(problem: Problem, effort: SolverSettings) -> float:
     return 2 * squared_norm / lowest**2
 
 
-def solve(problem: Problem, effort: SolverSettings, start: Point | None = None) -> Solution:
+def solve(problem: Problem, settings: SolverSettings, start: Point | None = None) -> Solution:
     """`start` is the solution for another C on the same rows."""
     if problem.is_hard:
-        problem = replace(problem, upper_bounds=np.full(len(problem), _hard_margin_ceiling(problem, effort)))
-    search = _Search(problem, effort, start)
+        problem = replace(problem, upper_bounds=np.full(len(problem), _hard_margin_ceiling(problem, settings)))
+    search = _Search(problem, settings, start)
     if (cost := search.warm_cost()) < math.inf:
         if problem.kernel or unknowns(len(problem), problem.rows.width) > _FEW_COLUMNS:
-            search.climb(effort.max_sweeps, cost)
+            search.climb(settings.max_sweeps, cost)
         elif len(problem) <= _FEW_ROWS:
             search.climb(_TRIAL_SWEEPS, math.inf)
-        if not search.best.converged and search.ascent.sweeps < effort.max_sweeps:
+        if not search.best.converged and search.ascent.sweeps < settings.max_sweeps:
             search.warm()
             if search.best.converged:
                 search.finish()
-    search.climb(effort.max_sweeps, math.inf)
+    search.climb(settings.max_sweeps, math.inf)
     return Solution(search.best, search.ascent.sweeps, search.warm_started)
