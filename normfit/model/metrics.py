@@ -1,8 +1,8 @@
-"""Measures of predictions against the truth, gathered a block at a time in bounded memory."""
+"""Measures of predictions against the truth. Each block gives a value, and values add up in bounded memory."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,88 +11,148 @@ from normfit.numerics.arrays import Floats, Ints, finite_or_none
 
 Metrics = dict[str, Any]
 LOWER_IS_BETTER = ("rmse", "mae")
-_MOST_SCORES, _POOLED_SCORES = 1 << 21, 1 << 18  # past the first, neighbouring scores are pooled into the second
+_MAX_SCORES = 1 << 21  # 50 MB; up to here the AUC is exact
+_POOLED_SCORES = 1 << 18  # past that, neighbouring scores are pooled into this many groups, which count as ties
 
 
-@dataclass
+@dataclass(frozen=True)
 class ErrorSums:
     count: int = 0
-    squares: float = 0.0
-    sizes: float = 0.0
-    mean: float = 0.0
-    variation: float = 0.0
+    squared_errors: float = 0.0
+    absolute_errors: float = 0.0
+    mean: float = 0.0  # of the actual values
+    variation: float = 0.0  # their sum of squares about that mean
 
-    def add(self, actual: Floats, predicted: Floats) -> None:
+    @classmethod
+    def of(cls, actual: Floats, predicted: Floats) -> "ErrorSums":
         if not len(actual):
-            return
-        errors, total = actual - predicted, self.count + len(actual)
-        mean = float(actual[0] + (actual - actual[0]).mean())
-        self.squares += float(np.square(errors).sum())
-        self.sizes += float(np.abs(errors).sum())
-        self.variation += (
-            float(np.square(actual - mean).sum()) + (mean - self.mean) ** 2 * self.count * len(actual) / total
+            return cls()
+        errors = actual - predicted
+        mean = float(actual[0] + (actual - actual[0]).mean())  # exact for a constant, whose variation must be 0
+        return cls(
+            count=len(actual),
+            squared_errors=float(np.square(errors).sum()),
+            absolute_errors=float(np.abs(errors).sum()),
+            mean=mean,
+            variation=float(np.square(actual - mean).sum()),
         )
-        self.mean += (mean - self.mean) * (len(actual) / total)
-        self.count = total
+
+    def __add__(self, other: "ErrorSums") -> "ErrorSums":
+        """Means and variations merge by Chan, Golub and LeVeque's formula."""
+        if not self.count or not other.count:
+            return replace(self if self.count else other)
+        count = self.count + other.count
+        shift = other.mean - self.mean
+        between = shift * shift * self.count * other.count / count
+        return ErrorSums(
+            count=count,
+            squared_errors=self.squared_errors + other.squared_errors,
+            absolute_errors=self.absolute_errors + other.absolute_errors,
+            mean=self.mean + shift * (other.count / count),
+            variation=self.variation + (other.variation + between),
+        )
+
+    def add(self, actual: Floats, predicted: Floats) -> None:  # old callers
+        vars(self).update(vars(self + ErrorSums.of(actual, predicted)))
 
     def metrics(self) -> Metrics | None:
         if not self.count:
             return None
         return {
-            "rmse": finite_or_none(math.sqrt(self.squares / self.count)),
-            "mae": finite_or_none(self.sizes / self.count),
-            "r_squared": finite_or_none(1 - self.squares / self.variation) if self.variation else None,
+            "rmse": finite_or_none(math.sqrt(self.squared_errors / self.count)),
+            "mae": finite_or_none(self.absolute_errors / self.count),
+            "r_squared": finite_or_none(1 - self.squared_errors / self.variation) if self.variation else None,
         }
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class ClassCounts:
     classes: Sequence[str]
-    confusion: Ints = field(init=False)
-    _ranked: list[Floats] = field(default_factory=list)  # rows of scores, negatives and positives
+    confusion: Ints = None  # type: ignore[assignment]  # old callers: the default
+    # For the AUC of two classes. Each array has three rows: scores, and the negatives and positives that have them.
+    score_counts: tuple[Floats, ...] = ()
 
-    def __post_init__(self) -> None:
-        self.confusion = np.zeros((len(self.classes), len(self.classes)), np.int64)
+    def __post_init__(self) -> None:  # old callers
+        if self.confusion is None:
+            vars(self).update(vars(ClassCounts.empty(self.classes)))
 
-    def add(self, actual: Ints, predicted: Ints, scores: Floats) -> None:
-        """`scores` has a column for each machine."""
-        size = len(self.classes)
-        self.confusion += np.bincount(actual * size + predicted, minlength=size**2).reshape(size, size)
-        if size == 2:
-            if sum(part.shape[1] for part in self._ranked) > _MOST_SCORES:
-                self._ranked = [self._pooled(_POOLED_SCORES)]
-            self._ranked.append(np.stack([scores[:, 0], actual == 0, actual == 1]))
+    @classmethod
+    def empty(cls, classes: Sequence[str]) -> "ClassCounts":
+        return cls(tuple(classes), np.zeros((len(classes), len(classes)), np.int64))
 
-    def _pooled(self, most: int | None) -> Floats:
-        """The distinct scores in order, or at most that many groups of them, with the rows of each class."""
-        ranked = np.hstack(self._ranked)
-        ranked = ranked.take(np.argsort(ranked[0]), axis=1)
-        starts = np.flatnonzero(np.r_[True, ranked[0, 1:] != ranked[0, :-1]])
-        if most:
-            rows_before = np.r_[0, np.cumsum(ranked[1] + ranked[2])]
-            starts = starts[np.unique(rows_before[starts] * most // rows_before[-1], return_index=True)[1]]
-        return np.vstack([ranked[0, starts], np.add.reduceat(ranked[1:], starts, axis=1)])
+    @classmethod
+    def of(cls, classes: Sequence[str], actual: Ints, predicted: Ints, scores: Floats) -> "ClassCounts":
+        """`actual` and `predicted` index `classes`, and `scores` has a column for each machine."""
+        size = len(classes)
+        cells = actual.astype(np.intp, copy=False) * size + predicted
+        confusion = np.bincount(cells, minlength=size**2).reshape(size, size)
+        if size != 2 or not len(actual):
+            return cls(tuple(classes), confusion)
+        return cls(tuple(classes), confusion, (np.stack([scores[:, 0], actual == 0, actual == 1]),))
+
+    def __add__(self, other: "ClassCounts") -> "ClassCounts":
+        score_counts = _bounded(self.score_counts) + _bounded(other.score_counts)
+        return ClassCounts(self.classes, self.confusion + other.confusion, score_counts)
+
+    def add(self, actual: Ints, predicted: Ints, scores: Floats) -> None:  # old callers
+        vars(self).update(vars(self + ClassCounts.of(self.classes, actual, predicted, scores)))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ClassCounts):
+            return NotImplemented
+        return (
+            tuple(self.classes) == tuple(other.classes)
+            and np.array_equal(self.confusion, other.confusion)
+            and len(self.score_counts) == len(other.score_counts)
+            and all(map(np.array_equal, self.score_counts, other.score_counts))
+        )
 
     def _auc(self) -> float | None:
-        _, negatives, positives = self._pooled(None)
+        """The Mann-Whitney statistic: how often a positive row outscores a negative one, with a tie as half."""
+        _, negatives, positives = _pooled(self.score_counts)
         pairs = negatives.sum() * positives.sum()
-        return float((positives * (np.cumsum(negatives) - negatives / 2)).sum() / pairs) if pairs else None
+        if not pairs:
+            return None
+        negatives_below = np.cumsum(negatives) - negatives / 2
+        return float((positives * negatives_below).sum() / pairs)
 
     def metrics(self) -> Metrics | None:
-        actual, predicted, right = self.confusion.sum(axis=1), self.confusion.sum(axis=0), np.diag(self.confusion)
+        actual = self.confusion.sum(axis=1)
+        predicted = self.confusion.sum(axis=0)
+        correct = np.diag(self.confusion)
         if not actual.sum():
             return None
 
-        def shares(totals: Ints) -> dict[str, float | None]:
-            triples = zip(self.classes, right.tolist(), totals.tolist(), strict=True)
-            return {label: hits / total if total else None for label, hits, total in triples}
+        def fraction_correct(totals: Ints) -> dict[str, float | None]:
+            by_class = zip(self.classes, correct.tolist(), totals.tolist(), strict=True)
+            return {label: hits / total if total else None for label, hits, total in by_class}
 
         return {
-            "accuracy": float(right.sum() / actual.sum()),
-            "balanced_accuracy": float(np.mean(right[actual > 0] / actual[actual > 0])),
+            "accuracy": float(correct.sum() / actual.sum()),
+            "balanced_accuracy": float(np.mean(correct[actual > 0] / actual[actual > 0])),
             "majority_share": float(actual.max() / actual.sum()),
             "auc": self._auc() if len(self.classes) == 2 else None,
-            "precision": shares(predicted),
-            "recall": shares(actual),
+            "precision": fraction_correct(predicted),
+            "recall": fraction_correct(actual),
             "confusion": {"labels": list(self.classes), "counts": self.confusion.tolist()},
         }
+
+
+def _bounded(score_counts: tuple[Floats, ...]) -> tuple[Floats, ...]:
+    if sum(part.shape[1] for part in score_counts) <= _MAX_SCORES:
+        return score_counts
+    return (_pooled(score_counts, max_groups=_POOLED_SCORES),)
+
+
+def _pooled(score_counts: tuple[Floats, ...], max_groups: int | None = None) -> Floats:
+    """The distinct scores in order, or groups of them with about equally many rows, and the count of each class."""
+    table = np.hstack(score_counts)
+    table = table.take(np.argsort(table[0]), axis=1)
+    scores, counts = table[0], table[1:]
+    starts = np.flatnonzero(np.r_[True, scores[1:] != scores[:-1]])
+    if max_groups:
+        rows_before = np.r_[0, np.cumsum(counts.sum(axis=0))]
+        groups = rows_before[starts] * max_groups // rows_before[-1]
+        _, first_in_group = np.unique(groups, return_index=True)
+        starts = starts[first_in_group]
+    return np.vstack([scores[starts], np.add.reduceat(counts, starts, axis=1)])
