@@ -1,3 +1,4 @@
+import pickle
 from fractions import Fraction
 
 import numpy as np
@@ -7,6 +8,7 @@ from oracles import exact_least_squares
 from scipy import stats
 
 from normfit import InputError, UsageError, fit_regression, parallel
+from normfit.model.metrics import ErrorSums
 
 
 def all_weights(fit):
@@ -39,13 +41,29 @@ def shop_design(frame):
 
 @pytest.mark.usefixtures("any_blocks")
 class TestAgainstFractions:
-    @pytest.mark.parametrize("seed", range(12))
-    def test_collinear_columns_in_odd_units(self, seed, write):
-        random = np.random.default_rng(seed)
-        count, width = 70, 1 + seed % 5
+    @pytest.mark.parametrize(
+        ("width", "column_spread", "noise"),
+        [
+            pytest.param(1, 1, 1, id="one column, noisy"),
+            pytest.param(1, 1e-5, 1e-2, id="one column, close fit"),
+            pytest.param(1, 1e-3, 1e-4, id="one column, very close fit"),
+            pytest.param(2, 0.1, 1e-2, id="two correlated, close fit"),
+            pytest.param(2, 1e-4, 1e-6, id="two collinear, almost exact fit"),
+            pytest.param(2, 1e-6, 1e-4, id="two almost equal, very close fit"),
+            pytest.param(3, 1, 1e-6, id="three distinct, almost exact fit"),
+            pytest.param(3, 1e-2, 1e-4, id="three correlated, very close fit"),
+            pytest.param(4, 0.1, 1, id="four correlated, noisy"),
+            pytest.param(4, 1e-3, 1e-6, id="four collinear, almost exact fit"),
+            pytest.param(5, 1e-2, 1e-2, id="five correlated, close fit"),
+            pytest.param(5, 1e-4, 1, id="five collinear, noisy"),
+        ],
+    )
+    def test_collinear_columns_in_odd_units(self, width, column_spread, noise, write):
+        random = np.random.default_rng([width, round(1 / column_spread)])
+        count = 70
         shared = random.normal(size=(count, 1))
-        rows = shared + 10.0 ** -(seed % 7) * random.normal(size=(count, width))
-        target = rows @ random.uniform(1, 2, width) + 10.0 ** -(seed % 4 * 2) * random.normal(size=count)
+        rows = shared + column_spread * random.normal(size=(count, width))
+        target = rows @ random.uniform(1, 2, width) + noise * random.normal(size=count)
         rows = (rows + 10.0 ** random.integers(0, 4, width)) * 10.0 ** random.integers(-6, 7, width)
         fit = fit_regression(write(pd.DataFrame(rows).add_prefix("c").assign(y=target).to_csv(index=False)))
         weights, errors, rss = exact_least_squares(with_ones(rows), target)
@@ -158,9 +176,9 @@ def test_a_level_with_one_row_has_no_robust_error():
     assert codes(fit) == ["full_leverage"]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_whole_weights_equal_repeated_rows(seed):
-    frame, repeats = shop(seed), np.random.default_rng(seed).integers(0, 4, 120)
+@pytest.mark.parametrize("draw", range(3), ids="draw {}".format)
+def test_whole_weights_equal_repeated_rows(draw):
+    frame, repeats = shop(draw), np.random.default_rng(draw).integers(0, 4, 120)
     weighted = fit_regression(frame.assign(w=repeats), weights="w")
     assert all_weights(weighted) == pytest.approx(all_weights(fit_regression(frame.loc[frame.index.repeat(repeats)])))
     assert weighted.rows["used"] == np.count_nonzero(repeats)
@@ -281,3 +299,27 @@ def test_a_rare_baseline_among_many_levels_keeps_its_digits():
     means = [sum(map(Fraction, target[group == level])) / int((group == level).sum()) for level in range(100)]
     expected = [float(mean) for mean in [means[0], *(other - means[0] for other in means[1:])]]
     assert all_weights(fit_regression(frame)) == pytest.approx(expected, abs=1e-14 * max(expected))
+
+
+@pytest.mark.parametrize("unit", [1e-30, 1, 1e30])
+def test_gradient_keeps_its_digits_on_collinear_columns_in_any_units(unit):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(500, 1)) + random.normal(size=(500, 30)) * np.geomspace(1, 1e-3, 30)
+    target = unit * (rows @ random.normal(size=30) + random.normal(size=500))
+    fit = fit_regression((rows, target), method="gradient")
+    assert fit.converged
+    assert all_weights(fit) == pytest.approx(all_weights(fit_regression((rows, target))), rel=0, abs=1e-8 * unit)
+
+
+def test_error_sums_of_blocks_add_up_to_the_whole():
+    random = np.random.default_rng(0)
+    actual = 1e6 + random.normal(size=100)
+    errors = random.normal(size=100) / 2
+    blocks = [slice(0, 0), slice(0, 1), slice(1, 40), slice(40, 100)]
+    parts = [ErrorSums.of(actual[rows], (actual - errors)[rows]) for rows in blocks]
+    copies = pickle.loads(pickle.dumps(parts))
+    mean_square = np.mean(errors**2)
+    expected = {"rmse": mean_square**0.5, "mae": np.mean(abs(errors)), "r_squared": 1 - mean_square / actual.var()}
+    assert sum(parts, ErrorSums()).metrics() == pytest.approx(expected, rel=1e-9)
+    assert parts == copies
+    assert ErrorSums().metrics() is None

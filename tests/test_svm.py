@@ -1,4 +1,10 @@
+import importlib.util
+import pickle
+import sys
 import tracemalloc
+import zlib
+from functools import reduce
+from operator import add
 
 import numpy as np
 import pandas as pd
@@ -8,7 +14,10 @@ from sklearn.datasets import dump_svmlight_file
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from normfit import InputError, UsageError, fit_svm
+from normfit import InputError, UsageError, fit_svm, parallel
+from normfit.model import metrics
+from normfit.numerics.matrix import Matrix
+from normfit.svm import compiled
 
 
 def overlapping(seed, count=150, width=4, rare=0.5, noise=0.7):
@@ -31,27 +40,50 @@ def svc_objective(svc, rows):
     return abs(shares).sum() - shares @ (svc.decision_function(rows[svc.support_]) - svc.intercept_) / 2
 
 
-@pytest.mark.parametrize("seed", range(48))
-def test_the_gap_recomputed_from_the_data_proves_the_optimum(seed):
-    random = np.random.default_rng(seed)
-    count, width = [(8, 2), (60, 5), (25, 60), (400, 8), (2002, 3), (120, 1)][seed % 6]
-    rows, signs = overlapping(seed, count, width, rare=0.001 if count > 2000 and seed % 12 < 6 else 0.4)
-    if seed % 5 == 0:
+SHAPES = {
+    "a handful of rows": {"count": 8, "width": 2, "rare": 0.4},
+    "a small table": {"count": 60, "width": 5, "rare": 0.4},
+    "more columns than rows": {"count": 25, "width": 60, "rare": 0.4},
+    "hundreds of rows": {"count": 400, "width": 8, "rare": 0.4},
+    "thousands of rows": {"count": 2002, "width": 3, "rare": 0.4},
+    "three positives in thousands": {"count": 2002, "width": 3, "rare": 0.001},
+    "one column": {"count": 120, "width": 1, "rare": 0.4},
+}
+
+
+@pytest.fixture
+def seed(request):
+    """Different data for each scenario, and the same on every run."""
+    return zlib.crc32(request.node.name.encode())
+
+
+def in_odd_units(rows, seed):
+    return rows * 10.0 ** np.random.default_rng(seed).integers(-4, 7, rows.shape[1])
+
+
+@pytest.mark.parametrize("penalty", [1e-4, 0.01, 1, 100, 1e4, 1e6], ids="C={:g}".format)
+@pytest.mark.parametrize("repeated", [False, True], ids=["distinct rows", "repeated rows"])
+@pytest.mark.parametrize("binary", [False, True], ids=["continuous", "binary"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_gap_recomputed_from_the_data_proves_the_optimum(shape, binary, repeated, penalty, seed):
+    rows, signs = overlapping(seed, **SHAPES[shape])
+    if binary:
         rows = (rows > 0).astype(float)
-    if seed % 7 < 2:
-        rows, signs = np.vstack([rows, rows[: count // 2]]), np.r_[signs, signs[: count // 2]]
-    rows = rows * 10.0 ** random.integers(-4, 7, width)
-    penalty = 10.0 ** (seed % 11 - 4)
+    if repeated:
+        half = len(rows) // 2
+        rows, signs = np.vstack([rows, rows[:half]]), np.r_[signs, signs[:half]]
+    rows = in_odd_units(rows, seed)
     fit = fit_svm((rows, signs), C=penalty)
     assert fit.converged
     assert abs(recomputed_gap(fit, rows, signs, penalty)) <= 1e-9
     assert sum(fit.slack_counts.values()) == len(rows)
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_row_order_changes_nothing_and_an_offset_only_the_intercept(seed):
-    rows, signs = overlapping(seed, count=[30, 300, 2500][seed % 3])
-    rows, penalty = np.round(rows * 4) / 4, [0.001, 3][seed % 2]
+@pytest.mark.parametrize("penalty", [0.001, 3], ids="C={:g}".format)
+@pytest.mark.parametrize("count", [30, 300, 2500], ids="{} rows".format)
+def test_row_order_changes_nothing_and_an_offset_only_the_intercept(count, penalty, seed):
+    rows, signs = overlapping(seed, count)
+    rows = np.round(rows * 4) / 4  # so that adding the offsets is exact
     order, offsets = np.random.default_rng(seed).permutation(len(rows)), np.array([1e3, 0, -50, 1e5])
     fit = fit_svm((rows, signs), C=penalty)
     weights = np.array(list(fit.weights.values()))
@@ -63,9 +95,9 @@ def test_row_order_changes_nothing_and_an_offset_only_the_intercept(seed):
         assert refit.slack_counts == fit.slack_counts
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_a_rare_class_that_no_plane_helps_leaves_almost_every_row_on_the_margin(seed):
-    random = np.random.default_rng(seed)
+@pytest.mark.parametrize("draw", range(12), ids="draw {}".format)
+def test_a_rare_class_that_no_plane_helps_leaves_almost_every_row_on_the_margin(draw):
+    random = np.random.default_rng(draw)
     rows, signs = random.normal(size=(1000, 10)), np.r_[1.0, 1.0, -np.ones(998)]
     rows[:2] /= 4
     rows *= 10.0 ** random.integers(-4, 7, 10)
@@ -93,7 +125,7 @@ def test_a_wild_value_does_not_round_the_other_rows_away():
     assert (machine.weights["x1"], machine.intercept) == pytest.approx((1, -3), rel=1e-12)
 
 
-@pytest.mark.parametrize(("count", "width"), [(50, 2), (1500, 10), (100, 300)])
+@pytest.mark.parametrize(("count", "width"), [(50, 2), (1500, 10), (100, 300)], ids=["small", "tall", "wide"])
 def test_ascent_alone_reaches_the_same_optimum(count, width):
     rows, signs = overlapping(count, count, width)
     alone = fit_svm((rows, signs), warm_start=False)
@@ -230,3 +262,78 @@ def test_targets_that_are_not_classes(labels, words):
 def test_options_without_a_meaning_are_refused(options):
     with pytest.raises(UsageError, match=f"--{next(iter(options)).replace('_', '-')}"):
         fit_svm(overlapping(0), **options)
+
+
+def test_a_small_fit_is_interpreted_whatever_ran_before(monkeypatch):
+    small = overlapping(0, 50, 2)
+    before = fit_svm(small, warm_start=False).to_dict()
+    fit_svm(overlapping(1, 20_000, 3), warm_start=False, max_sweeps=20)  # large enough to be compiled
+    monkeypatch.setattr(compiled, "_dispatcher", lambda function: pytest.fail("numba was used"))
+    for _ in range(3):
+        assert fit_svm(small, warm_start=False).to_dict() == before
+
+
+@pytest.mark.parametrize("content", [b"", b"not a pickle"], ids=["emptied", "overwritten"])
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"], ids=["index", "code"])
+def test_a_damaged_numba_cache_is_compiled_again(suffix, content, tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path / "cache"))
+    source = tmp_path / "loop.py"
+    source.write_text("def halve(values, by):\n    values[0] += 1\n    return values[0] / by\n")
+
+    def load_afresh():
+        spec = importlib.util.spec_from_file_location("loop", source)
+        module = importlib.util.module_from_spec(spec)
+        monkeypatch.setitem(sys.modules, "loop", module)
+        spec.loader.exec_module(module)
+        return compiled.HotLoop(module.halve, similar_fits=1).quicker_form(seconds=60, seconds_ahead=0)
+
+    assert load_afresh()(np.ones(1), 2) == 1
+    (cached,) = tmp_path.rglob(f"*.{suffix}")
+    cached.write_bytes(content)
+    halve = load_afresh()
+    assert halve(np.ones(1), 2) == 1
+    assert cached.read_bytes() != content
+
+    values = np.ones(1)
+    with pytest.raises(ZeroDivisionError):
+        halve(values, 0)
+    assert values[0] == 2  # the function's own error is no reason to run it again
+
+
+def test_large_products_have_the_same_bits_on_any_number_of_cores(monkeypatch):
+    random = np.random.default_rng(0)
+    rows, right, weights = random.normal(size=(1100, 1030)), random.normal(size=(1030, 600)), random.uniform(size=1100)
+    tall, tall_weights = random.normal(size=(220_000, 20)), random.uniform(size=220_000)
+    matrix = Matrix.of(rows)
+
+    def products(cores):
+        monkeypatch.setattr(parallel, "core_count", lambda: cores)
+        with parallel.serial_blas():
+            tall_gram = Matrix.of(tall).gram(tall_weights)
+            return [matrix.gram(), matrix.gram(weights), matrix.inner(matrix), matrix @ right, tall_gram]
+
+    expected = [rows.T @ rows, rows.T * weights @ rows, rows @ rows.T, rows @ right, tall.T * tall_weights @ tall]
+    for alone, shared, plain in zip(products(1), products(3), expected, strict=True):
+        assert np.array_equal(alone, shared)
+        assert np.allclose(alone, plain, rtol=1e-12, atol=1e-10)
+
+
+@pytest.mark.parametrize("pooled", [False, True], ids=["exact", "pooled scores"])
+def test_class_counts_of_blocks_add_up_to_the_whole(pooled, monkeypatch):
+    from sklearn.metrics import confusion_matrix, roc_auc_score
+
+    if pooled:
+        monkeypatch.setattr(metrics, "_MAX_SCORES", 500)
+        monkeypatch.setattr(metrics, "_POOLED_SCORES", 100)
+    random = np.random.default_rng(0)
+    actual = random.integers(2, size=5000)
+    scores = np.round(actual + random.normal(size=5000), 2)[:, None]
+    predicted = (scores[:, 0] > 0.5).astype(int)
+    blocks = [slice(0, 0), *(slice(start, start + 100) for start in range(0, 5000, 100))]
+    parts = [metrics.ClassCounts.of("ab", actual[rows], predicted[rows], scores[rows]) for rows in blocks]
+    copies = pickle.loads(pickle.dumps(parts))
+    total = reduce(add, parts, metrics.ClassCounts.empty("ab"))
+    assert parts == copies
+    assert total.metrics()["confusion"]["counts"] == confusion_matrix(actual, predicted).tolist()
+    assert total.metrics()["auc"] == pytest.approx(roc_auc_score(actual, scores[:, 0]), abs=5e-3 if pooled else 1e-12)
+    assert sum(part.shape[1] for part in total.score_counts) <= (600 if pooled else 5000)
