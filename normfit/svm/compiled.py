@@ -12,6 +12,8 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _LOAD_SECONDS = 0.4  # importing numba and loading a cached function
+# About what any fit costs anyway. Without it, one slightly longer fit among hundreds would load numba.
+_MIN_INTERPRETED_SECONDS = 0.005
 _dispatchers: dict[Callable[..., object], Any] = {}  # saves loading twice; it has no say in the choice
 _lock = threading.Lock()
 
@@ -22,7 +24,7 @@ class HotLoop(Generic[Arguments, Result]):
     def __init__(self, function: Callable[Arguments, Result], similar_fits: int) -> None:
         """The cost of loading is shared among `similar_fits`."""
         self._function = function
-        self._seconds_left = _LOAD_SECONDS / similar_fits
+        self._seconds_left = max(_LOAD_SECONDS / similar_fits, _MIN_INTERPRETED_SECONDS)
         self._is_compiled = False
 
     def quicker_form(self, *, seconds: float, seconds_ahead: float) -> Callable[Arguments, Result]:
