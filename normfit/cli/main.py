@@ -1,15 +1,53 @@
 """The entry point."""
 
 import gc
-import os
 import sys
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from normfit import __version__
-from normfit.cli import predict, regress, svm
+from normfit.cli import predict, process, regress, svm
+from normfit.cli.running import clean_exits
+from normfit.errors import InputError, UsageError
+from normfit.output import is_an_input
+
+# A file's name may hold any bytes. Every other parameter is text.
+_PATH_PARAMETERS = {"files", "model", "output", "save", "plot"}
+
+
+class _CheckedCommand(TyperCommand):
+    """Makes the checks that hold for every command, once its arguments are parsed."""
+
+    def invoke(self, ctx: Any) -> Any:
+        with clean_exits():
+            for parameter in self.params:
+                if parameter.name not in _PATH_PARAMETERS:
+                    _check_text(parameter.opts[0], ctx.params.get(parameter.name))
+            _check_standard_output(ctx.params)
+        return super().invoke(ctx)
+
+
+def _check_text(flag: str, given: object) -> None:
+    values = given if isinstance(given, list | tuple) else [given]
+    for value in values:
+        try:
+            str(value).encode()
+        except UnicodeEncodeError:
+            raise UsageError(f"The value of {flag} is not valid UTF-8. Check the terminal's encoding.") from None
+
+
+def _check_standard_output(arguments: dict[str, Any]) -> None:
+    """Refuse `normfit predict model.json rows.csv >> rows.csv`, which would read its own output."""
+    inputs = list(arguments.get("files", ()))
+    if "model" in arguments:
+        inputs.append(arguments["model"])
+    with suppress(OSError):  # a closed or captured stream has no descriptor
+        if is_an_input(sys.stdout.fileno(), inputs):
+            raise InputError("Standard output is an input of this job. Redirect it to another file.")
+
 
 app = typer.Typer(
     name="normfit",
@@ -18,14 +56,14 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Examples:\n\nnormfit regress data.csv\n\nnormfit svm data.csv --C 1.0",
 )
-app.command(epilog=regress.EXAMPLES)(regress.regress)
-app.command(epilog=svm.EXAMPLES)(svm.svm)
-app.command(epilog=predict.EXAMPLES)(predict.predict)
+app.command(cls=_CheckedCommand, epilog=regress.EXAMPLES)(regress.regress)
+app.command(cls=_CheckedCommand, epilog=svm.EXAMPLES)(svm.svm)
+app.command(cls=_CheckedCommand, epilog=predict.EXAMPLES)(predict.predict)
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"normfit {__version__}")
+        print(f"normfit {__version__}", flush=True)
         raise typer.Exit
 
 
@@ -41,13 +79,13 @@ def _root(
 def main() -> None:
     # Imports make objects that live to the end, and collecting among them is a tenth of a small fit's time.
     gc.set_threshold(200_000, 2, 2)
-    status = 0
+    process.limit_blas_threads()
+    process.prepare_streams()
+    process.handle_stop_signals()
     try:
-        app()
+        with clean_exits():  # --help and --version can fail to write too
+            app()
     except SystemExit as stop:
-        status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        with suppress(OSError):
-            stream.flush()
-    # Every file is closed by now. A normal exit would wait for worker threads and take pandas apart object by object.
-    os._exit(status)
+        process.exit_now(int(stop.code or 0))
+    except typer.Exit as stop:
+        process.exit_now(stop.exit_code)

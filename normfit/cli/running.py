@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 import typer
 
@@ -18,82 +18,107 @@ if TYPE_CHECKING:
     from normfit.report.text import Printer
 
 Outcome = TypeVar("Outcome")
-EXIT_INPUT, EXIT_USAGE, EXIT_NOT_CONVERGED, EXIT_INTERRUPTED = 1, 2, 3, 130
-_QUIET_SECONDS, _REFRESH_SECONDS = 1.0, 0.1
+EXIT_INPUT = 1
+EXIT_USAGE = 2
+EXIT_NOT_CONVERGED = 3
+EXIT_INTERRUPTED = 130
+_QUIET_SECONDS = 1.0  # a shorter job shows no progress bar
+_REFRESH_SECONDS = 0.1
 
 
-def printer(stream: Any) -> "Printer":
+def printer(stream: IO[str]) -> "Printer":
     from normfit.report.text import Printer
 
     return Printer(stream)
 
 
+def _print_error(message: str) -> None:
+    printer(sys.stderr).line(message, lead=("Error: ", "bold red"))
+
+
 @contextmanager
 def clean_exits() -> Iterator[None]:
+    """Turn each expected failure into one message and an exit status."""
     try:
         yield
         sys.stdout.flush()
     except NormfitError as error:
-        printer(sys.stderr).line(str(error), lead=("Error: ", "bold red"))
+        _print_error(str(error))
         raise typer.Exit(EXIT_USAGE if isinstance(error, UsageError) else EXIT_INPUT) from None
     except MemoryError:
-        printer(sys.stderr).line("Out of memory. Fit fewer rows or features.", lead=("Error: ", "bold red"))
+        _print_error("Out of memory. Fit fewer rows or features.")
         raise typer.Exit(EXIT_INPUT) from None
-    except BrokenPipeError:  # the reader has all that it wants
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # the reader, such as head, has all that it wants
         raise typer.Exit from None
     except OSError as error:
-        printer(sys.stderr).line(f"{error.strerror or error}.", lead=("Error: ", "bold red"))
+        _print_error(f"{error.strerror or error}.")
         raise typer.Exit(EXIT_INPUT) from None
     except KeyboardInterrupt:
         raise typer.Exit(EXIT_INTERRUPTED) from None
 
 
+class _LatestProgress:
+    """Written by the working thread, and read by the one that draws."""
+
+    stage = "Reading"
+    share: float | None = None
+
+    def update(self, stage: str, share: float | None) -> None:
+        self.stage = stage
+        self.share = share
+
+
 def watched(work: Callable[[Progress], Outcome], *, show_progress: bool = True) -> Outcome:
     """Run `work` in a thread, so that this one is free to draw progress and to hear Ctrl-C during a long BLAS call."""
-    state: list[tuple[str, float | None]] = [("Reading", None)]
+    latest = _LatestProgress()
     outcomes: list[Outcome] = []
-    faults: list[BaseException] = []
+    errors: list[BaseException] = []
     done = threading.Event()
 
     def run() -> None:
         try:
-            outcomes.append(work(lambda stage, share: state.__setitem__(0, (stage, share))))
-        except BaseException as fault:
-            faults.append(fault)
+            outcomes.append(work(latest.update))
+        except BaseException as error:
+            errors.append(error)
         done.set()
 
     threading.Thread(target=run, daemon=True).start()
-    if not done.wait(_QUIET_SECONDS) and show_progress and sys.stderr.isatty():
-        _draw_progress(done, state)
-    while not done.wait(_QUIET_SECONDS / 2):
+    is_slow = not done.wait(_QUIET_SECONDS)
+    if is_slow and show_progress and sys.stderr.isatty():
+        _draw_progress(done, latest)
+    while not done.wait(_REFRESH_SECONDS):  # a wait without a timeout can miss a signal
         pass
-    if faults:
-        raise faults[0]
+    if errors:
+        raise errors[0]
     return outcomes[0]
 
 
-def _draw_progress(done: threading.Event, state: list[tuple[str, float | None]]) -> None:
+def _draw_progress(done: threading.Event, latest: _LatestProgress) -> None:
     from rich import progress
 
-    columns = progress.TextColumn("{task.description}"), progress.BarColumn(), progress.TaskProgressColumn()
+    columns = [progress.TextColumn("{task.description}"), progress.BarColumn(), progress.TaskProgressColumn()]
     console = printer(sys.stderr).console
     with progress.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("")
         while not done.wait(_REFRESH_SECONDS):
-            stage, share = state[0]
-            bar.tasks[0].total = None if share is None else 1
-            bar.update(task, description=stage, completed=share or 0)
+            # Without a total the bar pulses, and update() cannot take a total away.
+            bar.tasks[0].total = None if latest.share is None else 1
+            bar.update(task, description=latest.stage, completed=latest.share or 0)
+
+
+def _warning_text(warning: Mapping[str, Any]) -> str:
+    return f"{warning['message']} [{warning['code']}]"
 
 
 def refuse_warnings(warnings: Iterable[Mapping[str, Any]]) -> None:
-    if faults := [f"{warning['message']} [{warning['code']}]" for warning in warnings]:
-        raise InputError(f"--strict: {' '.join(faults)}")
+    texts = [_warning_text(warning) for warning in warnings]
+    if texts:
+        raise InputError(f"--strict: {' '.join(texts)}")
 
 
 def print_warnings(warnings: Iterable[Mapping[str, Any]]) -> None:
     for warning in warnings:
-        printer(sys.stderr).line(f"{warning['message']} [{warning['code']}]", lead=("Warning: ", "bold yellow"))
+        printer(sys.stderr).line(_warning_text(warning), lead=("Warning: ", "bold yellow"))
 
 
 def check_outputs(files: list[str], save: str | None, plot: str | None) -> None:
@@ -108,7 +133,7 @@ def check_outputs(files: list[str], save: str | None, plot: str | None) -> None:
 def deliver(
     result: "Result", report: Callable[["Printer"], None] | None, strict: bool, save: str | None, plot: str | None
 ) -> None:
-    """Files first, so that a failure leaves standard output empty. Without a `report`, it gets JSON."""
+    """Write the files, then the report, or JSON if there is none. A failure leaves standard output empty."""
     warnings = [notice.to_dict() for notice in result.warnings]
     if strict:
         refuse_warnings(warnings)

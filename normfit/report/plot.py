@@ -1,7 +1,12 @@
 """Writing a picture of a fit, in a style that colour-blind readers can follow."""
 
+import io
 import logging
+import os
+import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from normfit.fit.regression import RegressionResult
@@ -32,26 +37,64 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "savefig.dpi": 130,
     "svg.hashsalt": "normfit",
+    "timezone": "UTC",  # rcdefaults leaves this one alone
 }
 
 
 def write_plot(result: Result, path: FilePath) -> None:
     kind = check_picture(path, result.model.inputs)
-    logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    from matplotlib import font_manager, rc_context
+    picture = io.BytesIO()  # a PDF records offsets, which a pipe or an appended file would get wrong
+    with _quiet_matplotlib():
+        _import_matplotlib()
+        _draw(result, picture, kind)
+    with atomic_file(path) as stream:
+        stream.write(picture.getbuffer())
+
+
+@contextmanager
+def _quiet_matplotlib() -> Iterator[None]:
+    """A missing glyph or a cramped layout spoils no fit."""
+    logger = logging.getLogger("matplotlib")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+def _import_matplotlib() -> None:
+    """Its import fails if MPLBACKEND names a backend that is not installed, though a file needs none."""
+    if "matplotlib" in sys.modules or not os.environ.get("MPLBACKEND"):
+        return
+    backend = os.environ.pop("MPLBACKEND")
+    try:
+        import matplotlib
+    finally:
+        os.environ["MPLBACKEND"] = backend
+    with suppress(ValueError):
+        matplotlib.rcParams["backend"] = backend  # as the import would have, for the caller's own plots
+
+
+def _draw(result: Result, picture: io.BytesIO, kind: str) -> None:
+    import matplotlib
     from matplotlib.figure import Figure
+    from matplotlib.font_manager import fontManager
 
     from normfit.report.plot_regression import draw_regression
     from normfit.report.plot_svm import draw_svm
 
-    installed = {font.name for font in font_manager.fontManager.ttflist}
+    installed = {font.name for font in fontManager.ttflist}
     families = ["DejaVu Sans", *(name for name in _CJK_FONTS if name in installed)]
-    with rc_context({**_STYLE, "font.family": families}), warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # a missing glyph or a cramped layout spoils no fit
+    with matplotlib.rc_context():
+        matplotlib.rcdefaults()  # a user's matplotlibrc can clash with our style
+        matplotlib.rcParams.update(_STYLE)
+        matplotlib.rcParams["font.family"] = families
         figure = Figure(layout="constrained")
         if isinstance(result, RegressionResult):
             draw_regression(figure, result)
         elif isinstance(result, SvmResult):
             draw_svm(figure, result)
-        with atomic_file(path) as stream:
-            figure.savefig(stream, format=kind)
+        figure.savefig(picture, format=kind)
