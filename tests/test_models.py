@@ -13,7 +13,8 @@ import pytest
 from scipy import stats
 
 from normfit import InputError, fit_regression, fit_svm, load_model
-from normfit.model.saved import FORMAT_VERSION
+from normfit.model import saved
+from normfit.model.schema import FORMAT_VERSION, MIGRATIONS
 
 SAVED = Path(__file__).parent / "models"
 RELEASED = sorted(SAVED.glob("v*/*.json"))
@@ -68,7 +69,8 @@ def test_a_saved_svm_reproduces_its_slacks(frame, kernel, standardize, classes):
 def test_models_of_every_release_still_predict(path, run):
     expected = pd.read_csv(path.with_suffix(".csv"))
     data = SAVED / ("rows.txt" if "sparse" in path.stem else "rows.csv")
-    done = run(f"predict '{path}' '{data}'" + " --interval" * ("low" in expected))
+    options = "--interval" if "low" in expected else ""
+    done = run(f"predict '{path}' '{data}' {options}")
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(done.out)), expected, rtol=1e-10)
 
 
@@ -101,6 +103,44 @@ def test_a_damaged_model_is_refused_or_harmless(name, write):
         except InputError:
             refused += 1
     assert refused > len(paths)
+
+
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_number_that_would_overflow_is_refused_in_any_field(path, write):
+    whole = json.loads(path.read_text())
+    for *parents, key in list(places(whole))[1:]:
+        node = document = copy.deepcopy(whole)
+        for parent in parents:
+            node = node[parent]
+        if type(node[key]) not in (int, float):
+            continue
+        for node[key] in (1e308, -1e308):
+            with pytest.raises(InputError, match="damaged"):
+                load_model(write(json.dumps(document), "model.json"))
+
+
+def test_a_model_of_extreme_data_still_opens():
+    x = np.array([1.0, 2, 3, 4]) * 1e-50
+    y = np.array([1.0, 3, 2, 4]) * 1e99
+    fit_regression((x, y)).save("model.json")
+    assert load_model("model.json").predict(x)["prediction"].tolist() == pytest.approx([1.3e99, 2.1e99, 2.9e99, 3.7e99])
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob(f"v{FORMAT_VERSION}/*.json")), ids=lambda path: path.stem)
+def test_a_model_is_written_as_it_was_read(path):
+    def ordered(content):
+        return [pair for pair in json.loads(content, object_pairs_hook=list) if pair[0] != "written_by"]
+
+    assert ordered(saved.dump_model(load_model(path))) == ordered(path.read_bytes())
+
+
+def test_an_older_model_passes_through_the_migrations(monkeypatch):
+    def add_a_marker(document):
+        return document | {"encoding": document["encoding"] | {"missing": ["migrated"]}}
+
+    monkeypatch.setitem(MIGRATIONS, FORMAT_VERSION, add_a_marker)
+    monkeypatch.setattr(saved, "FORMAT_VERSION", FORMAT_VERSION + 1)
+    assert load_model(SAVED / "v1" / "terms.json").missing == ("migrated",)
 
 
 def test_files_that_are_not_models_of_this_version(write):

@@ -1,9 +1,12 @@
-"""The saved model: one JSON format, described in docs/models.md. Every released version must keep opening."""
+"""Models to and from the JSON that schema.py declares. Every released version must keep opening."""
 
+import codecs
 import math
-from dataclasses import asdict
-from typing import Any, get_args
+from contextlib import suppress
+from itertools import chain
+from typing import Any
 
+import msgspec
 import numpy as np
 import orjson
 
@@ -11,213 +14,276 @@ from normfit import __version__, limits
 from normfit.design.encoding import Column, Encoding
 from normfit.design.terms import ALL_SPARSE_FEATURES, Factor
 from normfit.errors import InputError
+from normfit.model import schema
 from normfit.model.models import Model, RegressionModel, SvmModel, Uncertainty
+from normfit.model.schema import FORMAT, FORMAT_VERSION, MIGRATIONS
 from normfit.numerics.arrays import Floats
-from normfit.numerics.double_double import DoubleDouble, rounded
+from normfit.numerics.double_double import DoubleDouble, Number, rounded
 from normfit.numerics.matrix import Matrix, csr
 from normfit.output import FilePath
 from normfit.svm.kernels import Kernel
 from normfit.svm.multiclass import Classifier
 from normfit.svm.scaling import Scaling
-from normfit.table.block import Role
 from normfit.table.source import Source
 
-FORMAT, FORMAT_VERSION = "normfit model", 1
-Document = dict[str, Any]
+_START_BYTES = 64  # enough to hold the format's name, and to turn away a large data file unread
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 def dump_model(model: Model) -> bytes:
-    encoding = model.encoding
-    document = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "written_by": f"normfit {__version__}",
-        "encoding": {
-            "file_columns": encoding.file_columns,
-            "has_header": encoding.has_header,
-            "columns": {name: column._asdict() for name, column in encoding.columns.items()},
-            "missing": model.missing,
-            "target": encoding.target._asdict(),
-            "terms": [
-                {"factors": [factor._asdict() for factor in term], "contrasts": sorted(contrasts)}
-                for term, contrasts in zip(encoding.terms, encoding.contrasts, strict=True)
-            ],
-            "centres": encoding.centres,
-            "levels": encoding.levels,
-            "baselines": encoding.baselines,
-            "sparse_indices": encoding.sparse_indices,
-            "decimal_commas": encoding.decimal_commas,
-        },
-    }
-    if isinstance(model, RegressionModel):
-        document["kind"], document["regression"] = "regression", _dump_regression(model)
-    elif isinstance(model, SvmModel):
-        document["kind"], document["svm"] = "svm", _dump_svm(model)
-    return orjson.dumps(document, default=lambda array: array.tolist(), option=orjson.OPT_APPEND_NEWLINE)
+    document = schema.Document(
+        format=FORMAT,
+        format_version=FORMAT_VERSION,
+        written_by=f"normfit {__version__}",
+        encoding=_dump_encoding(model.encoding, model.missing),
+        kind="svm" if isinstance(model, SvmModel) else "regression",
+        regression=_dump_regression(model) if isinstance(model, RegressionModel) else None,
+        svm=_dump_svm(model) if isinstance(model, SvmModel) else None,
+    )
+    return msgspec.json.encode(document, enc_hook=lambda numpy_scalar: numpy_scalar.item()) + b"\n"
 
 
-def _dump_regression(model: RegressionModel) -> Document:
-    return {
-        "weights": rounded(model.coefficients),
-        "weights_low": model.coefficients.low if isinstance(model.coefficients, DoubleDouble) else None,
-        "weights_column": model.weights_column,
-        "uncertainty": model.uncertainty and asdict(model.uncertainty),
-    }
+def _dump_matrix(matrix: Floats) -> Any:
+    """Ready-made JSON for a list of rows. orjson reads the array directly, which is twice as fast as through lists."""
+    return msgspec.Raw(orjson.dumps(np.ascontiguousarray(matrix), option=orjson.OPT_SERIALIZE_NUMPY))
 
 
-def _dump_svm(model: SvmModel) -> Document:
-    classifier, vectors = model.classifier, model.classifier.vectors
-    sparse = None if vectors is None else vectors.sparse
-    machines = zip(classifier.pairs, classifier.intercepts, classifier.coefficients.T, strict=True)
-    return {
-        "classes": model.classes,
-        "class_of_label": model.class_of_label,
-        "centre": classifier.scaling.centre,
-        "factors": classifier.scaling.factors,
-        "kernel": classifier.kernel and asdict(classifier.kernel),
-        "machines": [
-            {
-                "classes": pair,
-                "intercept": intercept,
-                "places": np.flatnonzero(shares),
-                "coefficients": shares[shares != 0],
-            }
-            for pair, intercept, shares in machines
+def _dump_factor(factor: Factor) -> schema.Factor:
+    return schema.Factor(factor.column, factor.kind, factor.power)
+
+
+def _dump_encoding(encoding: Encoding, missing: tuple[str, ...]) -> schema.Encoding:
+    return schema.Encoding(
+        file_columns=encoding.file_columns,
+        has_header=encoding.has_header,
+        columns={name: schema.Column(column.role, column.unit) for name, column in encoding.columns.items()},
+        missing=missing,
+        target=_dump_factor(encoding.target),
+        terms=[
+            schema.Term(factors=[_dump_factor(factor) for factor in term], contrasts=sorted(contrasts))
+            for term, contrasts in zip(encoding.terms, encoding.contrasts, strict=True)
         ],
-        "vectors": None
-        if vectors is None
-        else {
-            "dense_columns": vectors.dense_columns,
-            "dense": vectors.dense,
-            "sparse": None
-            if sparse is None
-            else {"values": sparse.data, "places": sparse.indices, "bounds": sparse.indptr},
-        },
-    }
+        centres=dict(encoding.centres),
+        levels=dict(encoding.levels),
+        baselines=dict(encoding.baselines),
+        sparse_indices=encoding.sparse_indices,
+        decimal_commas=encoding.decimal_commas,
+    )
+
+
+def _dump_regression(model: RegressionModel) -> schema.Regression:
+    uncertainty = None
+    if model.uncertainty is not None:
+        uncertainty = schema.Uncertainty(
+            covariance_root=_dump_matrix(model.uncertainty.covariance_root),
+            residual_sd=model.uncertainty.residual_sd,
+            t_quantile=model.uncertainty.t_quantile,
+            confidence=model.uncertainty.confidence,
+        )
+    return schema.Regression(
+        weights=rounded(model.coefficients).tolist(),
+        weights_low=model.coefficients.low.tolist() if isinstance(model.coefficients, DoubleDouble) else None,
+        weights_column=model.weights_column,
+        uncertainty=uncertainty,
+    )
+
+
+def _dump_svm(model: SvmModel) -> schema.Svm:
+    classifier = model.classifier
+    machines = []
+    for pair, intercept, column in zip(classifier.pairs, classifier.intercepts, classifier.coefficients.T, strict=True):
+        places = np.flatnonzero(column)
+        machines.append(
+            schema.Machine(
+                classes=pair, intercept=intercept, places=places.tolist(), coefficients=column[places].tolist()
+            )
+        )
+    return schema.Svm(
+        classes=model.classes,
+        class_of_label=dict(model.class_of_label),
+        centre=classifier.scaling.centre.tolist(),
+        factors=classifier.scaling.factors.tolist(),
+        kernel=None if classifier.kernel is None else _dump_kernel(classifier.kernel),
+        machines=machines,
+        vectors=None if classifier.vectors is None else _dump_vectors(classifier.vectors),
+    )
+
+
+def _dump_kernel(kernel: Kernel) -> schema.Kernel:
+    return schema.Kernel(name=kernel.name, gamma=kernel.gamma, degree=kernel.degree, coef0=kernel.coef0)
+
+
+def _dump_vectors(vectors: Matrix) -> schema.Vectors:
+    sparse = None
+    if vectors.sparse is not None:
+        sparse = schema.SparseRows(
+            values=vectors.sparse.data.tolist(),
+            places=vectors.sparse.indices.tolist(),
+            bounds=vectors.sparse.indptr.tolist(),
+        )
+    return schema.Vectors(
+        dense_columns=vectors.dense_columns.tolist(), dense=_dump_matrix(vectors.dense), sparse=sparse
+    )
 
 
 def load_model(path: FilePath) -> Model:
     """Open a model that `--save` or `save` wrote."""
     source = Source(path)
     with source.open() as stream:
-        start = stream.read(64).removeprefix(b"\xef\xbb\xbf")
-        content = start + stream.read() if start.lstrip().startswith(b"{") else b""
-    damaged = InputError(f"{source.label} is a damaged model. Fit it again with --save.")
+        content = stream.read(_START_BYTES).removeprefix(codecs.BOM_UTF8)
+        if not content.lstrip().startswith(b"{"):
+            raise _not_a_model(source.label)
+        content += stream.read()
     try:
-        document = orjson.loads(content)
-    except orjson.JSONDecodeError:
-        if FORMAT.encode() in start:
-            raise damaged from None
-        document = {}
-    if document.get("format") != FORMAT:
-        raise InputError(f"{source.label} is not a normfit model. The model comes first; --save MODEL.json writes one.")
-    version = document.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
+        return _load_document(_decode(content, source.label))
+    except (*_UNREADABLE, LookupError, TypeError, ValueError, OverflowError):
+        raise InputError(f"{source.label} is a damaged model. Fit it again with --save.") from None
+
+
+def _not_a_model(label: str) -> InputError:
+    return InputError(f"{label} is not a normfit model. The model comes first; --save MODEL.json writes one.")
+
+
+def _decode(content: bytes, label: str) -> schema.Document:
+    # A sound model of the current version, the usual case, is parsed only once.
+    with suppress(*_UNREADABLE):
+        document = msgspec.json.decode(content, type=schema.Document)
+        if document.format == FORMAT and document.format_version == FORMAT_VERSION:
+            return document
+
+    try:
+        plain = msgspec.json.decode(content)
+    except _UNREADABLE:
+        if FORMAT.encode() in content[:_START_BYTES]:
+            raise
+        raise _not_a_model(label) from None
+    if plain.get("format") != FORMAT:
+        raise _not_a_model(label)
+    version = msgspec.convert(plain, schema.Header).format_version
+    if version > FORMAT_VERSION:
         raise InputError(
-            f"{source.label} is a model of format version {version}, from a newer normfit. "
+            f"{label} is a model of format version {version}, from a newer normfit. "
             f"This one reads up to version {FORMAT_VERSION}: upgrade it."
         )
-    try:
-        _require(version == FORMAT_VERSION)
-        encoding, missing = _load_encoding(document["encoding"]), _texts(document["encoding"]["missing"])
-        load = {"regression": _load_regression, "svm": _load_svm}[document["kind"]]
-        return load(document[document["kind"]], encoding, missing)
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
-        raise damaged from None
+    for older in range(version, FORMAT_VERSION):
+        plain = MIGRATIONS[older](plain) | {"format_version": older + 1}
+    return msgspec.convert(plain, schema.Document)
 
 
-def _require(condition: object) -> None:
+def _require(condition: bool) -> None:
     if not condition:
         raise ValueError
 
 
-def _texts(items: Any) -> tuple[str, ...]:
-    _require(isinstance(items, list) and all(isinstance(item, str) for item in items))
-    return tuple(items)
+def _vector(values: list[float], length: int) -> Floats:
+    _require(len(values) == length)
+    return np.array(values, dtype=np.float64)
 
 
-def _number(value: Any) -> float:
-    _require(type(value) in (int, float) and math.isfinite(value))
-    return float(value)
+def _matrix(rows: list[list[float]], height: int, width: int) -> Floats:
+    _require(len(rows) == height and all(len(row) == width for row in rows))
+    return np.fromiter(chain.from_iterable(rows), np.float64, height * width).reshape(height, width)
 
 
-def _array(values: Any, *shape: int) -> Floats:
-    array = np.array(values, dtype=np.float64).reshape(shape)
-    _require(np.isfinite(array).all())
-    return array
+def _load_document(document: schema.Document) -> Model:
+    encoding = _load_encoding(document.encoding)
+    if document.kind == "regression" and document.regression is not None:
+        return _load_regression(document.regression, encoding, document.encoding.missing)
+    if document.kind == "svm" and document.svm is not None:
+        return _load_svm(document.svm, encoding, document.encoding.missing)
+    raise ValueError
 
 
-def _places(values: Any, size: int) -> list[int]:
-    _require(all(type(place) is int and 0 <= place < size for place in values))
-    return list(values)
+def _load_factor(saved: schema.Factor) -> Factor:
+    return Factor(saved.column, saved.kind, saved.power)
 
 
-def _load_encoding(saved: Document) -> Encoding:
+def _load_encoding(saved: schema.Encoding) -> Encoding:
     encoding = Encoding(
-        _texts(saved["file_columns"]),
-        bool(saved["has_header"]),
-        {name: Column(**column) for name, column in saved["columns"].items()},
-        Factor(**saved["target"]),
-        tuple(tuple(Factor(**factor) for factor in term["factors"]) for term in saved["terms"]),
-        tuple(frozenset(_texts(term["contrasts"])) for term in saved["terms"]),
-        {variable: _number(centre) for variable, centre in saved["centres"].items()},
-        {name: _texts(levels) for name, levels in saved["levels"].items()},
-        dict(saved["baselines"]),
-        tuple(_places(saved["sparse_indices"], limits.DESIGN_COLUMNS + 1)),
-        bool(saved["decimal_commas"]),
+        file_columns=saved.file_columns,
+        has_header=saved.has_header,
+        columns={name: Column(column.role, column.unit) for name, column in saved.columns.items()},
+        target=_load_factor(saved.target),
+        terms=tuple(tuple(map(_load_factor, term.factors)) for term in saved.terms),
+        contrasts=tuple(frozenset(term.contrasts) for term in saved.terms),
+        centres=saved.centres,
+        levels=saved.levels,
+        baselines=saved.baselines,
+        sparse_indices=saved.sparse_indices,
+        decimal_commas=saved.decimal_commas,
     )
-    _require(all(role in get_args(Role) and isinstance(unit, str) for role, unit in encoding.columns.values()))
-    _require(encoding.target.column in encoding.columns and encoding.target.is_numeric and encoding.target.power == 1)
+    _require(encoding.target.column in encoding.columns)
+    _require(encoding.target.is_numeric and encoding.target.power == 1)
     for factor in encoding.factors:
-        role = encoding.columns[factor.column].role
-        _require(role in ("number", "date") if factor.is_numeric else factor.kind == "level" and role.endswith("level"))
-        _require(type(factor.power) is int and 1 <= factor.power <= limits.POWER)
-    _require(all(f.kind != "sparse" or term == ALL_SPARSE_FEATURES for term in encoding.terms for f in term))
+        roles = ("number", "date") if factor.is_numeric else ("level", "numbered level")
+        _require(encoding.columns[factor.column].role in roles)
+    for term in encoding.terms:
+        if any(factor.kind == "sparse" for factor in term):
+            _require(term == ALL_SPARSE_FEATURES)
     _require(0 < encoding.width <= limits.DESIGN_COLUMNS)
     return encoding
 
 
-def _load_regression(saved: Document, encoding: Encoding, missing: tuple[str, ...]) -> Model:
+def _load_regression(saved: schema.Regression, encoding: Encoding, missing: tuple[str, ...]) -> RegressionModel:
     _require(encoding.columns[encoding.target.column].role == "number")
-    _require(isinstance(saved["weights_column"], str | None))
-    high, low, spread = _array(saved["weights"], encoding.width), saved["weights_low"], saved["uncertainty"]
+    weights = _vector(saved.weights, encoding.width)
+    coefficients: Number = weights
+    if saved.weights_low is not None:
+        coefficients = DoubleDouble(weights, _vector(saved.weights_low, encoding.width))
     uncertainty = None
-    if spread is not None:
-        numbers = (_number(spread[name]) for name in ("residual_sd", "t_quantile", "confidence"))
-        uncertainty = Uncertainty(_array(spread["covariance_root"], encoding.width, -1), *numbers)
-    weights = high if low is None else DoubleDouble(high, _array(low, encoding.width))
-    return RegressionModel(encoding, missing, weights, uncertainty, saved["weights_column"])
-
-
-def _load_vectors(saved: Document, width: int) -> Matrix:
-    dense_columns, count, sparse = np.array(_places(saved["dense_columns"], width), np.intp), len(saved["dense"]), None
-    sparse_columns = np.setdiff1d(np.arange(width), dense_columns)
-    if len(sparse_columns):
-        parts = saved["sparse"]
-        sparse = csr(
-            (_array(parts["values"], -1), parts["places"], parts["bounds"]), shape=(count, len(sparse_columns))
+    if saved.uncertainty is not None:
+        root = saved.uncertainty.covariance_root
+        uncertainty = Uncertainty(
+            covariance_root=_matrix(root, height=encoding.width, width=len(root[0])),
+            residual_sd=saved.uncertainty.residual_sd,
+            t_quantile=saved.uncertainty.t_quantile,
+            confidence=saved.uncertainty.confidence,
         )
-        sparse.check_format()
-    return Matrix(_array(saved["dense"], count, width - len(sparse_columns)), dense_columns, sparse, sparse_columns)
+    return RegressionModel(encoding, missing, coefficients, uncertainty, saved.weights_column)
 
 
-def _load_svm(saved: Document, encoding: Encoding, missing: tuple[str, ...]) -> Model:
-    classes, machines, width = _texts(saved["classes"]), saved["machines"], encoding.width
+def _load_svm(saved: schema.Svm, encoding: Encoding, missing: tuple[str, ...]) -> SvmModel:
+    class_count = len(saved.classes)
     _require(encoding.columns[encoding.target.column].role.endswith(("label", "level")))
-    _require(len(machines) == math.comb(len(classes), 2) > 0)
-    _places(saved["class_of_label"].values(), len(classes))
-    kernel = vectors = None
-    if (parts := saved["kernel"]) is not None:
-        _require(parts["name"] in ("rbf", "poly") and _places([parts["degree"]], limits.POWER + 1))
-        kernel = Kernel(parts["name"], _number(parts["gamma"]), parts["degree"], _number(parts["coef0"]))
-        vectors = _load_vectors(saved["vectors"], width)
-    coefficients, pairs = np.zeros((width if vectors is None else len(vectors), len(machines))), []
-    for column, machine in enumerate(machines):
-        places = _places(machine["places"], len(coefficients))
-        coefficients[places, column] = _array(machine["coefficients"], len(places))
-        negative, positive = _places(machine["classes"], len(classes))
-        pairs.append((negative, positive))
-    scaling = Scaling(_array(saved["centre"], width), _array(saved["factors"], width))
-    intercepts = np.array([_number(machine["intercept"]) for machine in machines])
-    classifier = Classifier(len(classes), pairs, scaling, intercepts, coefficients, kernel, vectors)
-    return SvmModel(encoding, missing, classes, dict(saved["class_of_label"]), classifier)
+    _require(len(saved.machines) == math.comb(class_count, 2))
+    _require(all(index < class_count for index in saved.class_of_label.values()))
+    _require(all(max(machine.classes) < class_count for machine in saved.machines))
+    _require((saved.kernel is None) == (saved.vectors is None))
+
+    kernel = None if saved.kernel is None else _load_kernel(saved.kernel)
+    vectors = None if saved.vectors is None else _load_vectors(saved.vectors, encoding.width)
+    height = encoding.width if vectors is None else len(vectors)
+    coefficients = np.zeros((height, len(saved.machines)))
+    for column, machine in enumerate(saved.machines):
+        _require(max(machine.places, default=-1) < height)
+        coefficients[machine.places, column] = _vector(machine.coefficients, len(machine.places))
+    classifier = Classifier(
+        class_count=class_count,
+        pairs=[machine.classes for machine in saved.machines],
+        scaling=Scaling(_vector(saved.centre, encoding.width), _vector(saved.factors, encoding.width)),
+        intercepts=np.array([machine.intercept for machine in saved.machines]),
+        coefficients=coefficients,
+        kernel=kernel,
+        vectors=vectors,
+    )
+    return SvmModel(encoding, missing, saved.classes, saved.class_of_label, classifier)
+
+
+def _load_kernel(saved: schema.Kernel) -> Kernel:
+    return Kernel(name=saved.name, gamma=saved.gamma, degree=saved.degree, coef0=saved.coef0)
+
+
+def _load_vectors(saved: schema.Vectors, width: int) -> Matrix:
+    count = len(saved.dense)
+    dense_columns = np.array(saved.dense_columns, np.intp)
+    sparse_columns = np.setdiff1d(np.arange(width), dense_columns)
+    _require(len(dense_columns) + len(sparse_columns) == width)  # so none is repeated or out of range
+    sparse = None
+    if len(sparse_columns):
+        if saved.sparse is None:
+            raise ValueError
+        parts = (np.array(saved.sparse.values), saved.sparse.places, saved.sparse.bounds)
+        sparse = csr(parts, shape=(count, len(sparse_columns)))
+        sparse.check_format()
+    dense = _matrix(saved.dense, height=count, width=len(dense_columns))
+    return Matrix(dense, dense_columns, sparse, sparse_columns)

@@ -1,0 +1,120 @@
+"""The saved model's JSON, declared once for writing and reading. docs/models.md says what each field means.
+
+Fields are written in the order of their declaration. Rules that span several fields are in saved.py.
+"""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from normfit import limits
+from normfit.table.block import Role
+
+FORMAT = "normfit model"
+FORMAT_VERSION = 1
+
+# MIGRATIONS[n] takes the plain JSON of a version n model and returns that of version n + 1; the loader sets
+# `format_version`. So the structs below only ever describe the current version.
+MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+
+_LARGEST = 1e300  # a fit stays below this, since its inputs are within limits.MAGNITUDE
+_LARGEST_SQUARED = 1e150  # for a number that prediction squares
+
+Number = Annotated[float, Meta(ge=-_LARGEST, le=_LARGEST)]
+Index = Annotated[int, Meta(ge=0)]
+
+
+class Header(Struct):
+    """What every version starts with."""
+
+    format: str
+    format_version: int
+
+
+class Column(Struct):
+    role: Role
+    unit: str
+
+
+class Factor(Struct):
+    column: str
+    kind: Literal["number", "log", "level", "sparse"]
+    power: Annotated[int, Meta(ge=1, le=limits.POWER)]
+
+
+class Term(Struct):
+    factors: list[Factor]
+    contrasts: list[str]
+
+
+class Encoding(Struct, kw_only=True):
+    file_columns: tuple[str, ...]
+    has_header: bool
+    columns: dict[str, Column]
+    missing: tuple[str, ...]
+    target: Factor
+    terms: list[Term]
+    centres: dict[str, Number]
+    levels: dict[str, tuple[str, ...]]
+    baselines: dict[str, str]
+    sparse_indices: tuple[Annotated[int, Meta(ge=0, le=limits.DESIGN_COLUMNS)], ...]
+    decimal_commas: bool
+
+
+class Uncertainty(Struct, kw_only=True):
+    covariance_root: list[list[Number]]
+    residual_sd: Annotated[float, Meta(ge=0, le=_LARGEST_SQUARED)]
+    t_quantile: Number
+    confidence: Annotated[float, Meta(ge=0, le=1)]
+
+
+class Regression(Struct, kw_only=True):
+    weights: list[Number]
+    weights_low: list[Number] | None
+    weights_column: str | None
+    uncertainty: Uncertainty | None
+
+
+class Kernel(Struct, kw_only=True):
+    name: Literal["rbf", "poly"]
+    gamma: Annotated[float, Meta(ge=0, le=_LARGEST)]
+    degree: Annotated[int, Meta(ge=0, le=limits.POWER)]
+    coef0: Number
+
+
+class Machine(Struct, kw_only=True):
+    classes: tuple[Index, Index]
+    intercept: Number
+    places: list[Index]
+    coefficients: list[Number]
+
+
+class SparseRows(Struct, kw_only=True):
+    values: list[Number]
+    places: list[Index]
+    bounds: list[Index]
+
+
+class Vectors(Struct, kw_only=True):
+    dense_columns: list[Index]
+    dense: list[list[Number]]
+    sparse: SparseRows | None
+
+
+class Svm(Struct, kw_only=True):
+    classes: Annotated[tuple[str, ...], Meta(min_length=2)]
+    class_of_label: dict[str, Index]
+    centre: list[Number]
+    factors: list[Number]
+    kernel: Kernel | None
+    machines: list[Machine]
+    vectors: Vectors | None
+
+
+class Document(Header, kw_only=True, omit_defaults=True):
+    written_by: str
+    encoding: Encoding
+    kind: Literal["regression", "svm"]  # which of the next two is present
+    regression: Regression | None = None
+    svm: Svm | None = None
