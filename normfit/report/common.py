@@ -7,13 +7,19 @@ from normfit.fit.results import Result
 from normfit.model.metrics import Metrics
 from normfit.report.text import Column, Printer, number, percent
 
+_LISTED_MISTAKES = 3
+
 
 def print_reading(out: Printer, result: Result) -> None:
-    reading, rows = result.input, result.rows
-    dropped = f" ({rows['dropped']:,} more dropped)" if rows["dropped"] else ""
-    guessed = " (the last column)" if reading.target_is_guessed else ""
-    facts = f"{counted(rows['used'], 'row')}{dropped}, {counted(reading.columns, 'column')}"
-    out.line("; ".join([f"{reading.source}: {facts}", f"target {result.target}{guessed}", *reading.notes]), "dim")
+    reading = result.input
+    rows = counted(result.rows["used"], "row")
+    if result.rows["dropped"]:
+        rows += f" ({result.rows['dropped']:,} more dropped)"
+    target = f"target {result.target}"
+    if reading.target_is_guessed:
+        target += " (the last column)"
+    size = f"{reading.source}: {rows}, {counted(reading.columns, 'column')}"
+    out.line("; ".join([size, target, *reading.notes]), style="dim")
 
 
 def metric_facts(metrics: Metrics) -> list[tuple[str, str]]:
@@ -25,7 +31,9 @@ def metric_facts(metrics: Metrics) -> list[tuple[str, str]]:
         ]
     accuracy = f"{percent(metrics['accuracy'])} (the largest class alone: {percent(metrics['majority_share'])})"
     facts = [("Accuracy", accuracy), ("Balanced accuracy", percent(metrics["balanced_accuracy"]))]
-    return facts + ([("AUC", number(metrics["auc"], 4))] if metrics["auc"] is not None else [])
+    if metrics["auc"] is not None:
+        facts.append(("AUC", number(metrics["auc"], digits=4)))
+    return facts
 
 
 def print_metrics(out: Printer, title: str, metrics: Metrics) -> None:
@@ -38,33 +46,51 @@ def print_metrics(out: Printer, title: str, metrics: Metrics) -> None:
 
 def _print_classes(out: Printer, metrics: Metrics) -> None:
     """The confusion matrix, or where it is too wide, each class's commonest mistakes."""
-    labels, counts = metrics["confusion"]["labels"], metrics["confusion"]["counts"]
-    names = Column("actual", labels, True)
-    shares = [Column(key, [percent(metrics[key][label]) for label in labels]) for key in ("recall", "precision")]
-    for prefix in ("as ", ""):
-        matrix = [Column(prefix + label, [f"{row[at]:,}" for row in counts]) for at, label in enumerate(labels)]
-        if out.fits([names, *matrix, *shares]):
-            out.table([names, *matrix, *shares])
+    labels = metrics["confusion"]["labels"]
+    counts = metrics["confusion"]["counts"]
+    actual = Column("actual", labels, is_text=True)
+    rates = [Column(key, [percent(metrics[key][label]) for label in labels]) for key in ("recall", "precision")]
+    for prefix in ("as ", ""):  # the clearer titles, if there is room
+        predicted = [
+            Column(prefix + label, [f"{row[index]:,}" for row in counts]) for index, label in enumerate(labels)
+        ]
+        matrix = [actual, *predicted, *rates]
+        if out.fits(matrix):
+            out.table(matrix)
             return
-
-    def mistakes(actual: int) -> str:
-        wrong = sorted(((-count, at) for at, count in enumerate(counts[actual]) if count and at != actual))
-        return ", ".join([f"{labels[at]} ({-count:,})" for count, at in wrong[:3]] + ["..."] * (len(wrong) > 3))
-
     sizes = Column("rows", [f"{sum(row):,}" for row in counts])
-    out.table([names, sizes, *shares, Column("mistaken for", [mistakes(at) for at in range(len(labels))], True)])
+    mistakes = [
+        _commonest_mistakes(label, dict(zip(labels, row, strict=True)))
+        for label, row in zip(labels, counts, strict=True)
+    ]
+    out.table([actual, sizes, *rates, Column("mistaken for", mistakes, is_text=True)])
+
+
+def _commonest_mistakes(actual: str, predicted: dict[str, int]) -> str:
+    wrong = [label for label, count in predicted.items() if count and label != actual]
+    wrong.sort(key=lambda label: predicted[label], reverse=True)
+    parts = [f"{label} ({predicted[label]:,})" for label in wrong[:_LISTED_MISTAKES]]
+    if len(wrong) > _LISTED_MISTAKES:
+        parts.append("...")
+    return ", ".join(parts)
 
 
 def print_validation(out: Printer, validation: dict[str, Any] | None) -> None:
     if validation is None:
         return
-    candidates = validation["candidates"]
-    if len(candidates) > 1:
-        out.heading(f"Values tried, by {validation['metric']} on held-out rows")
-        settings = [key for key in candidates[0] if key not in ("score", "chosen")]
-        columns = [
-            Column(key, ["inf" if one[key] is None else number(one[key]) for one in candidates]) for key in settings
-        ]
-        columns.append(Column(validation["metric"], [number(one["score"]) for one in candidates]))
-        out.table([*columns, Column("", ["chosen" * one["chosen"] for one in candidates], True)])
+    if len(validation["candidates"]) > 1:
+        _print_candidates(out, validation["candidates"], validation["metric"])
     print_metrics(out, f"Held-out rows ({validation['folds']} folds, seed {validation['seed']})", validation)
+
+
+def _print_candidates(out: Printer, candidates: list[dict[str, Any]], metric: str) -> None:
+    out.heading(f"Values tried, by {metric} on held-out rows")
+    settings = [key for key in candidates[0] if key not in ("score", "chosen")]
+    columns = []
+    for setting in settings:
+        values = [candidate[setting] for candidate in candidates]
+        # JSON has no infinity, so a result holds None for it.
+        columns.append(Column(setting, ["inf" if value is None else number(value) for value in values]))
+    columns.append(Column(metric, [number(candidate["score"]) for candidate in candidates]))
+    columns.append(Column("", ["chosen" if candidate["chosen"] else "" for candidate in candidates], is_text=True))
+    out.table(columns)

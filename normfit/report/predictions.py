@@ -1,8 +1,7 @@
 """Predictions as CSV or JSON, written as they come."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import orjson
@@ -26,42 +25,56 @@ def csv_cell(text: str) -> bytes:
     return text.encode(errors="replace")
 
 
-def _numbers(values: Floats, gap: bytes) -> list[bytes]:
+def _number_cells(values: Floats, *, missing: bytes) -> list[bytes]:
     """The shortest spelling that reads back exactly; orjson writes it ten times as fast as repr."""
-    text = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
-    return text[1:-1].replace(b"null", gap).split(b",")
+    array = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
+    return array[1:-1].replace(b"null", missing).split(b",")
 
 
-def _interleaved(cells: list[list[bytes]], leads: list[bytes], end: bytes) -> bytes:
-    rows, step = len(cells[0]), 2 * len(cells) + 1
-    parts = [part for lead in leads for part in (lead, b"")] + [end]
-    parts *= rows
-    for place, column in enumerate(cells):
-        parts[2 * place + 1 :: step] = column
-    return b"".join(parts)
-
-
-def _cells(block: Columns, spell: Any, gap: bytes) -> list[list[bytes]]:
+def _cells_by_column(block: Columns, *, encode_text: Callable[[str], bytes], missing: bytes) -> list[list[bytes]]:
     return [
-        column.spelt(spell, gap) if isinstance(column, Levels) else _numbers(column, gap) for column in block.values()
+        column.spelt(encode_text, missing) if isinstance(column, Levels) else _number_cells(column, missing=missing)
+        for column in block.values()
     ]
 
 
+def _join_rows(columns: list[list[bytes]], *, prefixes: list[bytes], row_end: bytes) -> bytes:
+    """Each row as prefix, cell, prefix, cell, ..., row_end. Filling by slices avoids a Python loop over the rows."""
+    template = []
+    for prefix in prefixes:
+        template += [prefix, b""]
+    template.append(row_end)
+    parts = template * len(columns[0])
+    for index, cells in enumerate(columns):
+        first_slot = 2 * index + 1
+        parts[first_slot :: len(template)] = cells
+    return b"".join(parts)
+
+
 def csv_chunks(prediction: Prediction, *, for_terminal: bool) -> Iterator[bytes]:
-    def spell(text: str) -> bytes:
+    def encode_text(text: str) -> bytes:
         return csv_cell(escaped(text) if for_terminal else text)
 
-    header, leads = b",".join(map(spell, prediction.names)) + b"\n", [b""] + [b","] * (len(prediction.names) - 1)
+    header = b",".join(map(encode_text, prediction.names)) + b"\n"
+    prefixes = [b"," for _ in prediction.names]
+    prefixes[0] = b""
     for block in prediction.blocks():
-        yield header + _interleaved(_cells(block, spell, b""), leads, b"\n")
+        columns = _cells_by_column(block, encode_text=encode_text, missing=b"")
+        yield header + _join_rows(columns, prefixes=prefixes, row_end=b"\n")
         header = b""
 
 
 def json_chunks(prediction: Prediction) -> Iterator[bytes]:
-    leads = [b"," + orjson.dumps(name) + b":" for name in prediction.names]
-    leads[0], opening = b",\n{" + leads[0][1:], b'{"command":"predict","predictions":['
+    """One object: the predictions, a line for each, and then the summary."""
+    first_key, *other_keys = [orjson.dumps(name) + b":" for name in prediction.names]
+    prefixes = [b",\n{" + first_key, *(b"," + key for key in other_keys)]
+    opening = b'{"command":"predict","predictions":['
     for block in prediction.blocks():
-        records = _interleaved(_cells(block, orjson.dumps, b"null"), leads, b"}")
-        yield opening + records[1:] if opening else records
-        opening = b""
-    yield opening + b"\n]," + orjson.dumps(prediction.summary())[1:] + b"\n"
+        columns = _cells_by_column(block, encode_text=orjson.dumps, missing=b"null")
+        records = _join_rows(columns, prefixes=prefixes, row_end=b"}")
+        if opening:
+            records = opening + records.removeprefix(b",")
+            opening = b""
+        yield records
+    summary = orjson.dumps(prediction.summary()).removeprefix(b"{")
+    yield opening + b"\n]," + summary + b"\n"

@@ -1,22 +1,31 @@
 """The report of `normfit regress`."""
 
-from collections.abc import Callable
-from typing import Any
-
 from normfit.errors import counted
 from normfit.fit.regression import RegressionResult
 from normfit.report.common import print_reading, print_validation
-from normfit.report.text import Column, Printer, largest, number, p_value
+from normfit.report.text import Column, Printer, number, p_value, weights_to_list
 
-_EQUATION_TERMS, _EQUATION_DIGITS = 8, 7
+_EQUATION_TERMS = 8
+_EQUATION_DIGITS = 7
 
 
-def equation(result: RegressionResult, most: int = _EQUATION_TERMS) -> str:
-    terms = [("", result.intercept)] + [(f" * {name}", weight) for name, weight in result.weights.items()]
-    parts = [f"{'-' if w < 0 else '+'} {number(abs(w), _EQUATION_DIGITS)}{name}" for name, w in terms if w is not None]
-    more = f" ... ({counted(len(parts) - most, 'more term')})" if len(parts) > most else ""
-    right = " ".join(parts[:most]) or "+ 0"
-    return f"{result.target} = {'-' * (right[0] == '-')}{right[2:]}{more}"
+def equation(result: RegressionResult, most_terms: int = _EQUATION_TERMS) -> str:
+    weights = [("", result.intercept)]
+    weights += [(f" * {name}", weight) for name, weight in result.weights.items()]
+    terms: list[str] = []
+    for suffix, weight in weights:
+        if weight is None:
+            continue
+        sign = "-" if weight < 0 else "+"
+        term = number(abs(weight), _EQUATION_DIGITS) + suffix
+        if terms:
+            terms.append(f"{sign} {term}")
+        else:
+            terms.append(f"{sign}{term}".removeprefix("+"))
+    right_side = " ".join(terms[:most_terms]) or "0"
+    if len(terms) > most_terms:
+        right_side += f" ... ({counted(len(terms) - most_terms, 'more term')})"
+    return f"{result.target} = {right_side}"
 
 
 def print_regression(out: Printer, result: RegressionResult) -> None:
@@ -29,42 +38,50 @@ def print_regression(out: Printer, result: RegressionResult) -> None:
     print_validation(out, result.cross_validation)
 
 
-def _print_weights(out: Printer, result: RegressionResult) -> None:
-    table, has_errors = result.inference, any(row["std_error"] is not None for row in result.inference)
-    ranking = "t" if any(row["t"] for row in table) else "weight"
-    rows = [table[at] for at in largest(len(table), lambda at: abs(table[at][ranking] or 0))]
+def _weight(value: float | None) -> str:
+    return "dependent" if value is None else number(value)
 
-    def column(title: str, key: str, show: Callable[[Any], str], spare: int = 0) -> Column:
-        return Column(title, [show(row[key]) for row in rows], spare=spare)
+
+def _t_statistic(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.2f}" if abs(value) < 1e4 else f"{value:.3g}"
+
+
+def _print_weights(out: Printer, result: RegressionResult) -> None:
+    all_rows = result.inference
+    ranked_by = "t" if any(row["t"] for row in all_rows) else "weight"
+    rows = weights_to_list(all_rows, size=lambda row: abs(row[ranked_by] or 0))
+
+    def numbers(key: str, *, digits: int) -> list[str]:
+        return [number(row[key], digits) for row in rows]
 
     columns = [
-        Column("term", [row["name"] for row in rows], True),
-        column("weight", "weight", lambda weight: "dependent" if weight is None else number(weight)),
+        Column("term", [row["name"] for row in rows], is_text=True),
+        Column("weight", [_weight(row["weight"]) for row in rows]),
     ]
-    if has_errors:
+    if any(row["std_error"] is not None for row in all_rows):
         level = f"{100 * result.confidence:g}%"
         columns += [
-            column("std error", "std_error", lambda value: number(value, 4)),
-            column(
-                "t",
-                "t",
-                lambda value: "-" if value is None else f"{value:.2f}" if abs(value) < 1e4 else f"{value:.3g}",
-                1,
-            ),
-            column("p", "p_value", p_value),
-            column(f"{level} low", "ci_low", lambda value: number(value, 5), 2),
-            column(f"{level} high", "ci_high", lambda value: number(value, 5), 2),
+            Column("std error", numbers("std_error", digits=4)),
+            Column("t", [_t_statistic(row["t"]) for row in rows], drop_priority=1),
+            Column("p", [p_value(row["p_value"]) for row in rows]),
+            Column(f"{level} low", numbers("ci_low", digits=5), drop_priority=2),
+            Column(f"{level} high", numbers("ci_high", digits=5), drop_priority=2),
         ]
         if len(result.weights) > 1:
-            columns.append(column("VIF", "vif", lambda value: number(value, 3), 3))
+            columns.append(Column("VIF", numbers("vif", digits=3), drop_priority=3))
     out.table(columns)
-    if len(rows) < len(table):
-        out.line(f"The {len(rows)} largest by |{ranking}| of {len(table):,} terms; --json has them all.", "dim")
+    if len(rows) < len(all_rows):
+        note = f"The {len(rows)} largest by |{ranked_by}| of {len(all_rows):,} terms; --json has them all."
+        out.line(note, style="dim")
 
 
 def _facts(result: RegressionResult) -> list[tuple[str, str]]:
-    adjusted = "" if result.adjusted_r_squared is None else f" (adjusted {number(result.adjusted_r_squared)})"
-    facts = [("R²" if result.r_squared_centred else "R² (uncentred)", number(result.r_squared) + adjusted)]
+    r_squared = number(result.r_squared)
+    if result.adjusted_r_squared is not None:
+        r_squared += f" (adjusted {number(result.adjusted_r_squared)})"
+    facts = [("R²" if result.r_squared_centred else "R² (uncentred)", r_squared)]
     if result.residual_df is not None:
         freedom = counted(result.residual_df, "degree") + " of freedom"
         facts.append(("Residual SD", f"{number(result.residual_sd)} on {freedom}"))
@@ -76,8 +93,10 @@ def _facts(result: RegressionResult) -> list[tuple[str, str]]:
         facts.append(("F (Wald)", "undefined: it needs more groups than weights"))
     if result.aic is not None:
         facts.append(("AIC, BIC", f"{number(result.aic)}, {number(result.bic)}"))
-    if result.errors in ("hc3", "cluster"):
-        facts.append(("Errors", "robust (HC3)" if result.errors == "hc3" else f"clustered, {result.clusters:,} groups"))
+    if result.errors == "hc3":
+        facts.append(("Errors", "robust (HC3)"))
+    elif result.errors == "cluster":
+        facts.append(("Errors", f"clustered, {result.clusters:,} groups"))
     if result.singular:
         facts.append(("Rank", f"{result.rank:,} of {len(result.inference):,} (singular)"))
     if result.ridge:
