@@ -5,26 +5,27 @@ from typing import TYPE_CHECKING, Any
 
 from normfit.errors import InputError, NormfitError, Notice, UsageError
 from normfit.options import ReadOptions
+from normfit.version import __version__
 
 if TYPE_CHECKING:
-    from normfit.fit.regression import fit_regression
-    from normfit.fit.svm import fit_svm
-    from normfit.model.saved import load_model
+    from normfit.api.model import load_model
+    from normfit.api.regression import fit_regression
+    from normfit.api.svm import fit_svm
 
-__version__ = "0.1.0"
 __all__ = [
     "InputError",
     "NormfitError",
     "Notice",
     "ReadOptions",
     "UsageError",
+    "__version__",
     "fit_regression",
     "fit_svm",
     "load_model",
 ]
 
 # Imported on first use, so that `normfit --help` does not wait for pandas.
-_HOMES = {"fit_regression": "fit.regression", "fit_svm": "fit.svm", "load_model": "model.saved"}
+_HOMES = {"fit_regression": "api.regression", "fit_svm": "api.svm", "load_model": "api.model"}
 
 
 def __getattr__(name: str) -> Any:

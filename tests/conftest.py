@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from normfit import limits
 from normfit.cli.main import app
-from normfit.table import frames, text
+from normfit.engine import store
+from normfit.table import opening, text
+from normfit.table.formats import frames
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -62,8 +63,10 @@ def write():
 def many_blocks(monkeypatch):
     """Small files take the paths of large ones: many blocks, and rows beyond the head."""
     monkeypatch.setattr(text, "CHUNK_BYTES", 500)
-    monkeypatch.setattr(frames, "_piece_rows", lambda width: 17)
-    monkeypatch.setattr(limits, "HEAD_ROWS", 25)
+    monkeypatch.setattr(frames, "PARTITION_CELLS", 1)
+    monkeypatch.setattr(frames, "FEWEST_ROWS", 17)
+    monkeypatch.setattr(opening, "HEAD_ROWS", 25)
+    monkeypatch.setattr(store, "MEMORY_BYTES", 2000)
 
 
 @pytest.fixture(params=["one block", "many blocks"])

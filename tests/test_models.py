@@ -14,7 +14,7 @@ from scipy import stats
 
 from normfit import InputError, fit_regression, fit_svm, load_model
 from normfit.model import saved
-from normfit.model.schema import FORMAT_VERSION, MIGRATIONS
+from normfit.model.schema import FORMAT_VERSION
 
 SAVED = Path(__file__).parent / "models"
 RELEASED = sorted(SAVED.glob("v*/*.json"))
@@ -132,15 +132,6 @@ def test_a_model_is_written_as_it_was_read(path):
         return [pair for pair in json.loads(content, object_pairs_hook=list) if pair[0] != "written_by"]
 
     assert ordered(saved.dump_model(load_model(path))) == ordered(path.read_bytes())
-
-
-def test_an_older_model_passes_through_the_migrations(monkeypatch):
-    def add_a_marker(document):
-        return document | {"encoding": document["encoding"] | {"missing": ["migrated"]}}
-
-    monkeypatch.setitem(MIGRATIONS, FORMAT_VERSION, add_a_marker)
-    monkeypatch.setattr(saved, "FORMAT_VERSION", FORMAT_VERSION + 1)
-    assert load_model(SAVED / "v1" / "terms.json").missing == ("migrated",)
 
 
 def test_files_that_are_not_models_of_this_version(write):

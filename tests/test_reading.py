@@ -246,7 +246,6 @@ def test_parquet_without_pyarrow_gives_the_install_command(write, monkeypatch):
         ("COLUMNS", 2, {}, "3 columns"),
         ("LEVELS", 50, {"categorical": "x"}, "over 50 levels"),
         ("DESIGN_COLUMNS", 300, {"categorical": "x", "features": "x:g"}, "expand to"),
-        ("available_memory", lambda: 100, {}, "of memory"),
     ],
 )
 @pytest.mark.usefixtures("many_blocks")
@@ -329,10 +328,6 @@ def test_everyday_numbers_are_not_ambiguous(content, write):
 
 def test_a_name_that_is_also_a_statistic_is_data(write):
     assert fit_regression(write("who,x,y\nAnn,1,1\nBob,2,3\nMax,3,2\n"), features="x").rows["used"] == 3
-
-
-def test_an_unlabelled_total_is_suspected(write):
-    assert [notice.code for notice in fit_regression(write(CLEAN + "15,15\n")).warnings] == ["suspect_value"]
 
 
 def test_a_point_beside_bare_hundreds_may_mark_thousands(write):

@@ -7,7 +7,7 @@ import pytest
 from oracles import exact_least_squares
 from scipy import stats
 
-from normfit import InputError, UsageError, fit_regression, parallel
+from normfit import InputError, UsageError, fit_regression
 from normfit.model.metrics import ErrorSums
 
 
@@ -213,11 +213,9 @@ def test_an_ordinary_file_is_read_once(write):
 
 
 @pytest.mark.usefixtures("many_blocks")
-def test_the_answer_has_the_same_bits_on_any_number_of_cores(write, monkeypatch):
-    path, answers = write(shop(rows=400).to_csv(index=False)), []
-    for cores in (1, 2, 7):
-        monkeypatch.setattr(parallel, "core_count", lambda cores=cores: cores)
-        answers.append(fit_regression(path, robust=True, cv=3).to_dict())
+def test_the_answer_has_the_same_bits_on_any_number_of_cores(write):
+    path = write(shop(rows=400).to_csv(index=False))
+    answers = [fit_regression(path, robust=True, cv=3, threads=threads).to_dict() for threads in (1, 2, 7)]
     assert answers[0] == answers[1] == answers[2]
 
 

@@ -300,15 +300,14 @@ def test_a_damaged_numba_cache_is_compiled_again(suffix, content, tmp_path, monk
     assert values[0] == 2  # the function's own error is no reason to run it again
 
 
-def test_large_products_have_the_same_bits_on_any_number_of_cores(monkeypatch):
+def test_large_products_have_the_same_bits_on_any_number_of_cores():
     random = np.random.default_rng(0)
     rows, right, weights = random.normal(size=(1100, 1030)), random.normal(size=(1030, 600)), random.uniform(size=1100)
     tall, tall_weights = random.normal(size=(220_000, 20)), random.uniform(size=220_000)
     matrix = Matrix.of(rows)
 
     def products(cores):
-        monkeypatch.setattr(parallel, "core_count", lambda: cores)
-        with parallel.serial_blas():
+        with parallel.using_threads(cores):
             tall_gram = Matrix.of(tall).gram(tall_weights)
             return [matrix.gram(), matrix.gram(weights), matrix.inner(matrix), matrix @ right, tall_gram]
 

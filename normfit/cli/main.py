@@ -8,11 +8,11 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from normfit import __version__
 from normfit.cli import predict, process, regress, svm
 from normfit.cli.running import clean_exits
 from normfit.errors import InputError, UsageError
 from normfit.output import is_an_input
+from normfit.version import __version__
 
 # A file's name may hold any bytes. Every other parameter is text.
 _PATH_PARAMETERS = {"files", "model", "output", "save", "plot"}

@@ -1,50 +1,91 @@
-"""The options that several commands share, each defined once."""
+"""Turning the declared options into a Typer command."""
 
-from typing import Annotated, Any
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Annotated, Any, get_type_hints
 
 import typer
 
-COLUMNS, MODEL, CHECKING, OUTPUT = "Columns", "Model", "Validation", "Output"
+from normfit.cli.running import clean_exits
+from normfit.errors import UsageError
+from normfit.options import ReadOptions
+from normfit.options.declare import Flag, flags_of
+from normfit.options.fitting import COLUMNS, ERRORS, KERNEL, MODEL, OUTPUT, RUNNING, SOLVER, VALIDATION
 
-
-def option(*flags: str, panel: str, help: str, metavar: str = "") -> Any:
-    return typer.Option(*flags, rich_help_panel=panel, help=help, metavar=metavar, show_default=False)
-
+_PANEL_ORDER = [COLUMNS, MODEL, ERRORS, KERNEL, SOLVER, VALIDATION, OUTPUT]
 
 Files = Annotated[
     list[str],
     typer.Argument(
         metavar="FILE",
         show_default=False,
-        help="Delimited text (also compressed), xlsx, Parquet or LIBSVM text. Several make one table; - is stdin.",
+        help="CSV or other text (also compressed), xlsx, Parquet or Stata. Several make one table; - is stdin.",
     ),
 ]
+Json = Annotated[bool, Flag("--json", "", OUTPUT, "Write one JSON object, at full precision.")]
+Strict = Annotated[bool, Flag("--strict", "", OUTPUT, "Turn any warning into an error.")]
+Save = Annotated[str | None, Flag("--save", "MODEL.json", OUTPUT, "Save the model for predict.")]
+Plot = Annotated[str | None, Flag("--plot", "PICTURE", OUTPUT, "Draw the fit: .png, .svg or .pdf.")]
 
-Target = Annotated[
-    str | None,
-    option("--target", "-y", panel=COLUMNS, metavar="COL", help="Name or position. Default: the last column."),
-]
-Features = Annotated[
-    list[str] | None,
-    option(
-        "--features", "-x", panel=COLUMNS, metavar="TERMS", help="Such as a,log(b),c^2,a:b. Default: all other columns."
-    ),
-]
-Ignore = Annotated[list[str] | None, option("--ignore", panel=COLUMNS, metavar="COLS", help="Columns to leave out.")]
-Categorical = Annotated[
-    list[str] | None, option("--categorical", panel=COLUMNS, metavar="COLS", help="Read these columns as categories.")
-]
-Standardize = Annotated[
-    bool,
-    option("--standardize", panel=MODEL, help="Fit on columns of mean 0 and SD 1. Weights stay in the file's units."),
-]
 
-Cv = Annotated[int | None, option("--cv", panel=CHECKING, metavar="K", help="Score held-out rows in K folds.")]
-Seed = Annotated[int, option("--seed", panel=CHECKING, metavar="N", help="Seed of the folds. Default: 0.")]
+def with_declared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer every field of the command's `options` class, and turn its errors into messages.
 
-Json = Annotated[bool, option("--json", panel=OUTPUT, help="Write one JSON object, at full precision.")]
-Strict = Annotated[bool, option("--strict", panel=OUTPUT, help="Turn any warning into an error.")]
-Save = Annotated[str | None, option("--save", panel=OUTPUT, metavar="MODEL.json", help="Save the model for predict.")]
-Plot = Annotated[
-    str | None, option("--plot", panel=OUTPUT, metavar="PICTURE", help="Draw the fit: .png, .svg or .pdf.")
-]
+    The command's positional parameters are its arguments. Its other keywords are options of the command line alone.
+    """
+    hints = get_type_hints(command, include_extras=True)
+    options_class = hints["options"]
+    parameters = inspect.signature(command).parameters
+    arguments = [one for one in parameters.values() if one.kind is not one.KEYWORD_ONLY]
+    own = {name: hints[name].__metadata__[0] for name in list(parameters)[len(arguments) :] if name != "options"}
+    declared = flags_of(options_class)
+    reading = flags_of(ReadOptions)
+    defaults = {field.name: field.default for field in fields(options_class)}
+
+    def run(**typed: Any) -> None:
+        def given(flags: dict[str, Flag]) -> dict[str, Any]:
+            used = {name: flag for name, flag in flags.items() if typed[name]}
+            return {name: _value(flag, typed[name], defaults.get(name)) for name, flag in used.items()}
+
+        with clean_exits():
+            options = options_class(read=ReadOptions(**given(reading)), **given(declared))
+            command(*(typed[one.name] for one in arguments), options=options, **given(own))
+
+    in_order = sorted((declared | own | reading).items(), key=lambda item: _panel_rank(item[1].panel))
+    shown = arguments + [_parameter(name, flag) for name, flag in in_order]
+    vars(run)["__signature__"] = inspect.Signature(shown)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
+    run.__name__ = command.__name__
+    run.__doc__ = command.__doc__
+    return run
+
+
+def _panel_rank(panel: str) -> tuple[bool, int]:
+    return panel == RUNNING, _PANEL_ORDER.index(panel) if panel in _PANEL_ORDER else len(_PANEL_ORDER)
+
+
+def _parameter(name: str, flag: Flag) -> inspect.Parameter:
+    """Values come as lists of text, so that an option given twice shows."""
+    kind: Any = list[str] | None
+    if not flag.metavar:
+        kind = list[bool] | None if "/" in flag.spellings else bool | None
+    option = typer.Option(
+        *flag.spellings.split(), rich_help_panel=flag.panel, help=flag.help, metavar=flag.metavar, show_default=False
+    )
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option])
+
+
+def _value(flag: Flag, typed: bool | list[Any], default: object) -> object:
+    if isinstance(typed, bool):
+        return default is not True  # a switch such as --no-intercept turns its field off
+    if flag.is_list:
+        return typed
+    if len(typed) > 1:
+        raise UsageError(f"{flag.name} takes one value, and was given {len(typed)} times. Give it once.")
+    if not flag.is_number:
+        return typed[0]
+    try:
+        return int(typed[0]) if typed[0].strip().isdecimal() else float(typed[0])
+    except ValueError:
+        raise UsageError(f"{flag.name} takes a number, not '{typed[0]}'.") from None

@@ -14,7 +14,7 @@ from normfit.options import Progress
 from normfit.output import check_destination, check_picture
 
 if TYPE_CHECKING:
-    from normfit.fit.results import Result
+    from normfit.api.model import ResultMethods
     from normfit.report.text import Printer
 
 Outcome = TypeVar("Outcome")
@@ -131,7 +131,11 @@ def check_outputs(files: list[str], save: str | None, plot: str | None) -> None:
 
 
 def deliver(
-    result: "Result", report: Callable[["Printer"], None] | None, strict: bool, save: str | None, plot: str | None
+    result: "ResultMethods",
+    report: Callable[["Printer"], None] | None,
+    strict: bool,
+    save: str | None,
+    plot: str | None,
 ) -> None:
     """Write the files, then the report, or JSON if there is none. A failure leaves standard output empty."""
     warnings = [notice.to_dict() for notice in result.warnings]

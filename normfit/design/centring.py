@@ -5,7 +5,6 @@ term with one power of x fewer. The intercept is the lowest such term.
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 from math import comb, prod
@@ -21,7 +20,7 @@ from normfit.table.block import Block
 _SAMPLE_ROWS = 255
 
 
-def centred(encoding: Encoding, block: Block, *, lone_only: bool) -> Encoding:
+def centres_of(encoding: Encoding, block: Block, *, lone_only: bool) -> dict[str, float]:
     """With `lone_only`, only variables that stand in no power or product, so that just the intercept changes."""
     full = encoding.with_target
     places = {frozenset(term): place for place, term in enumerate(full.terms)}
@@ -41,7 +40,7 @@ def centred(encoding: Encoding, block: Block, *, lone_only: bool) -> Encoding:
         middle = sample[slot, (counts[slot] - 1) // 2] if counts[slot] else 0.0
         if middle > 0 or (middle and factor.kind != "log"):
             centres[variable] = float(np.log(middle) if factor.kind == "log" else middle)
-    return replace(encoding, centres=centres)
+    return centres
 
 
 def whole_columns(block: Block) -> set[str]:
@@ -64,14 +63,18 @@ def basis_of(encoding: Encoding, whole: set[str]) -> Basis:
     for column, (place, levels) in enumerate(full.keys):
         term = full.terms[place]
         moved = [factor for factor in term if factor.is_numeric and factor.variable in full.centres]
-        for drops in list(product(*(range(factor.power + 1) for factor in moved)))[1:]:
-            lower, dropped = term, [(factor, drop) for factor, drop in zip(moved, drops, strict=True) if drop]
+        # The binomial theorem: each way to drop powers from the centred factors gives a lower term.
+        for drops in filter(any, product(*(range(factor.power + 1) for factor in moved))):
+            dropped = [(factor, drop) for factor, drop in zip(moved, drops, strict=True) if drop]
+            lower = term
             for factor, drop in dropped:
                 lower = lowered(lower, factor, drop)
             shares = (comb(f.power, drop) * Fraction(-full.centres[f.variable]) ** drop for f, drop in dropped)
             is_whole = dropped[0][0].kind == "number" and dropped[0][0].column in whole
-            rounding = 0.0 if sum(drops) > 1 else EPSILON / 2 if is_whole else DECIMAL_ROUNDING
+            rounding = EPSILON / 2 if is_whole else DECIMAL_ROUNDING
             lower_column = columns[places[frozenset(lower)], identity(place, levels)[1]]
-            links.append(Link(lower_column, column, Fraction(prod(shares)), sum(drops), rounding))
+            links.append(
+                Link(lower_column, column, Fraction(prod(shares)), sum(drops), rounding if sum(drops) == 1 else 0.0)
+            )
     has_log = np.array([any(factor.kind == "log" for factor in full.terms[place]) for place, _ in full.keys])
     return Basis(links, has_log, encoding.has_intercept)

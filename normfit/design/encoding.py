@@ -1,31 +1,42 @@
 """The column encoding: learnt at the fit, saved with the model, and used for every block after that."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import product
-from typing import Any, NamedTuple
+from operator import mul
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from normfit.design.levels import Matching
+from normfit.design.survey import missing_option
 from normfit.design.terms import ALL_SPARSE_FEATURES, INTERCEPT, Factor, Term
 from normfit.errors import InputError
 from normfit.numerics.arrays import Floats, Ints
-from normfit.numerics.double_double import DoubleDouble, DoubleDoubleMatrix, Number, double_double, rounded
+from normfit.numerics.double_double import DoubleDouble, DoubleDoubleMatrix, double_double
 from normfit.numerics.matrix import Matrix, Sparse, csr
-from normfit.table.block import Block, Role, Use
+from normfit.table.block import Block, Locator, Role, Use
 
 INTERCEPT_NAME = "(intercept)"
 _MOST_DENSE_LEVELS = 16  # a term with more columns than this is stored sparse
 
 # A column of the design: its term's place, and the levels (or the LIBSVM index) that it stands for.
 Key = tuple[int, tuple[Any, ...]]
+Value = TypeVar("Value", Floats, DoubleDouble)
 
 
 class Column(NamedTuple):
+    """How the fit read a column, which holds for new rows too."""
+
     role: Role
     unit: str = ""
+    scaled: bool = False  # by K, M and B
+    missing: tuple[str, ...] = ()  # beside those of the encoding
+    not_missing: tuple[str, ...] = ()
+    matching: Matching = "spelling"
+    posix_years: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,13 +52,22 @@ class Encoding:
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     baselines: Mapping[str, str] = field(default_factory=dict)
     sparse_indices: tuple[int, ...] = ()
+    missing: tuple[str, ...] = ()  # what --missing gave for every column
     decimal_commas: bool = False  # in the fitted file, so that 1.500 in a new one is in doubt
+
+    @property
+    def decimal(self) -> str:
+        return "," if self.decimal_commas else "."
+
+    @cached_property
+    def highest_degree(self) -> int:
+        return max(1, *(sum(factor.power for factor in term) for term in self.terms))
 
     @property
     def has_intercept(self) -> bool:
         return self.terms[0] == INTERCEPT
 
-    @property
+    @cached_property
     def is_sparse(self) -> bool:
         return ALL_SPARSE_FEATURES in self.terms
 
@@ -64,7 +84,9 @@ class Encoding:
         return [factor.column for factor in self.factors if factor.kind == "level"]
 
     def uses(self, *, with_target: bool = True) -> list[Use]:
-        return [Use(name, self.columns[name].role) for name in self.features + [self.target.column] * with_target]
+        names = [*self.features, self.target.column] if with_target else self.features
+        columns = ((name, self.columns[name]) for name in names)
+        return [Use(name, column.role, column.scaled, column.posix_years) for name, column in columns]
 
     def _choices(self, place: int) -> list[tuple[Any, ...]]:
         """For each factor of a term that is not a number, the levels that get a column."""
@@ -118,72 +140,81 @@ class Encoding:
         indices = () if block.sparse is None else tuple(np.unique(block.sparse.indices).tolist())
         return replace(self, levels=levels, baselines={}, sparse_indices=indices)
 
-    def check_logs(self, block: Block, *, with_target: bool = True) -> None:
-        for factor in self.factors + [self.target] * with_target:
+    def check_logs(self, block: Block, locate: Locator, *, with_target: bool = True) -> None:
+        for factor in [*self.factors, self.target] if with_target else self.factors:
             if factor.kind == "log" and (bad := block.column(factor.column) <= 0).any():
                 row = int(np.argmax(bad))
                 value = block.column(factor.column)[row]
+                where = locate(int(block.positions[row]))
                 raise InputError(
-                    f"{block.locate(row)}: {factor.variable} needs a number above 0, and this is {value:g}. "
-                    f"Leave out the log, or drop such rows with --missing={value:g}."
+                    f"{where}: {factor.variable} needs a number above 0, and this is {value:g}. Leave out the log; "
+                    f"or if {value:g} stands for no value, add {missing_option(factor.column, value)}."
                 )
 
-    def values(self, block: Block, factor: Factor, *, exact: bool = False) -> Number:
-        column = block.column(factor.column)
-        base = np.log(column) if factor.kind == "log" else column
-        centred = (double_double(base) if exact else base) - self.centres.get(factor.variable, 0.0)
-        return math.prod([centred] * (factor.power - 1), start=centred)
+    def values(self, block: Block, factor: Factor) -> Floats:
+        centred = _variable(block, factor) - self.centres.get(factor.variable, 0.0)
+        return reduce(mul, [centred] * factor.power)
+
+    def exact_values(self, block: Block, factor: Factor) -> DoubleDouble:
+        centred = double_double(_variable(block, factor)) - self.centres.get(factor.variable, 0.0)
+        return reduce(mul, [centred] * factor.power)
 
     def design(self, block: Block) -> Matrix:
-        """The block's rows must have no gaps and no unknown levels."""
-        return self._assemble(block, exact=False)[0]
+        """The block's rows must have no missing values and no unknown levels."""
+        return self._assemble(block, (self._product(block, term, self.values) for term in self.terms))
 
-    def exact_design(self, block: Block, row_weights: Floats | None = None) -> DoubleDoubleMatrix:
-        return DoubleDoubleMatrix(*self._assemble(block, exact=True, row_weights=row_weights))
+    def exact_design(self, block: Block) -> DoubleDoubleMatrix:
+        products = [double_double(self._product(block, term, self.exact_values)) for term in self.terms]
+        high = self._assemble(block, (value.high for value in products))
+        low = self._assemble(block, (value.low for value in products))
+        return DoubleDoubleMatrix(high, low)
 
-    def _assemble(self, block: Block, *, exact: bool, row_weights: Floats | None = None) -> list[Matrix]:
-        size = len(block)
-        pairs = zip(self.terms, self._widths, strict=True)
-        stored_sparse = [term == ALL_SPARSE_FEATURES or width > _MOST_DENSE_LEVELS for term, width in pairs]
-        is_sparse = np.repeat(stored_sparse, self._widths)
-        dense = np.zeros((1 + exact, int((~is_sparse).sum()), size))
-        sparse: list[list[Sparse]] = [[] for _ in dense]
-        at = 0
-        for place, (term, width) in enumerate(zip(self.terms, self._widths, strict=True)):
-            numbers = [self.values(block, factor, exact=exact) for factor in term if factor.is_numeric]
-            numbers += [] if row_weights is None else [row_weights]
-            value = math.prod(numbers[1:], start=numbers[0]) if numbers else np.ones(size)
-            if all(factor.is_numeric for factor in term):
-                dense[:, at] = _layers(value, exact)
-                at += 1
-                continue
-            rows, columns, cells = self._entries(block, place, double_double(value) if exact else value)
-            if stored_sparse[place]:
-                bounds = np.append(0, np.cumsum(np.bincount(rows, minlength=size))).astype(np.int32)
-                for parts, layer in zip(sparse, _layers(cells, exact), strict=True):
-                    parts.append(csr((layer, columns.astype(np.int32), bounds), shape=(size, width)))
-            else:
-                dense[:, at + columns, rows] = _layers(cells, exact)
-                at += width
-        dense_columns, sparse_columns = np.flatnonzero(~is_sparse), np.flatnonzero(is_sparse)
-        return [
-            Matrix(layer.T, dense_columns, _side_by_side(parts), sparse_columns)
-            for layer, parts in zip(dense, sparse, strict=True)
+    @staticmethod
+    def _product(block: Block, term: Term, values: Callable[[Block, Factor], Value]) -> Value | Floats:
+        """Of the term's numeric factors."""
+        numbers = [values(block, factor) for factor in term if factor.is_numeric]
+        return reduce(mul, numbers) if numbers else np.ones(len(block))
+
+    def _assemble(self, block: Block, products: Iterable[Floats]) -> Matrix:
+        rows = len(block)
+        is_stored_sparse = [
+            term == ALL_SPARSE_FEATURES or width > _MOST_DENSE_LEVELS
+            for term, width in zip(self.terms, self._widths, strict=True)
         ]
+        is_sparse = np.repeat(is_stored_sparse, self._widths)
+        dense = np.zeros((int((~is_sparse).sum()), rows))
+        sparse: list[Sparse] = []
+        column = 0
+        for index, (term, width, value) in enumerate(zip(self.terms, self._widths, products, strict=True)):
+            if all(factor.is_numeric for factor in term):
+                dense[column] = value
+                column += 1
+                continue
+            cell_rows, cell_columns, cells = self._entries(block, index, value)
+            if is_stored_sparse[index]:
+                bounds = np.append(0, np.cumsum(np.bincount(cell_rows, minlength=rows))).astype(np.int32)
+                sparse.append(csr((cells, cell_columns.astype(np.int32), bounds), shape=(rows, width)))
+            else:
+                dense[column + cell_columns, cell_rows] = cells
+                column += width
+        return Matrix(dense.T, np.flatnonzero(~is_sparse), _side_by_side(sparse), np.flatnonzero(is_sparse))
 
-    def _entries(self, block: Block, place: int, value: Number) -> tuple[Ints, Ints, Number]:
-        """The non-zero cells of a term that has several columns, by row."""
-        if self.terms[place] == ALL_SPARSE_FEATURES:
+    def _entries(self, block: Block, index: int, value: Floats) -> tuple[Ints, Ints, Floats]:
+        """The rows, columns and values of the non-zero cells of a term that has several columns, by row."""
+        columns: Ints
+        if self.terms[index] == ALL_SPARSE_FEATURES:
             assert block.sparse is not None
             columns = self._sparse_places[np.minimum(block.sparse.indices, len(self._sparse_places) - 1)]
             known = columns >= 0
             rows = np.repeat(np.arange(len(block)), np.diff(block.sparse.indptr))[known]
             return rows, columns[known], value[rows] * block.sparse.data[known]
-        columns, known = np.zeros(len(block), np.intp), np.ones(len(block), bool)
-        categories = [factor.column for factor in self.terms[place] if factor.kind == "level"]
-        for name, levels in zip(categories, self._choices(place), strict=True):
+        columns = np.zeros(len(block), np.intp)
+        known = np.ones(len(block), bool)
+        categories = [factor.column for factor in self.terms[index] if factor.kind == "level"]
+        for name, levels in zip(categories, self._choices(index), strict=True):
             codes = block.levels[name].recoded({level: code for code, level in enumerate(levels)})
-            columns, known = columns * len(levels) + codes, known & (codes >= 0)
+            columns = columns * len(levels) + codes
+            known &= codes >= 0
         rows = np.flatnonzero(known)
         return rows, columns[rows], value[rows]
 
@@ -194,11 +225,9 @@ class Encoding:
         return places
 
 
-def _layers(value: Number, exact: bool) -> Any:
-    if not exact:
-        return value[None]
-    both: DoubleDouble = double_double(value)
-    return rounded(both), both.low
+def _variable(block: Block, factor: Factor) -> Floats:
+    column = block.column(factor.column)
+    return np.log(column) if factor.kind == "log" else column
 
 
 def _side_by_side(parts: list[Sparse]) -> Sparse | None:

@@ -1,5 +1,6 @@
-"""From the user's options and the head of a table to a draft encoding: which columns, and in what roles."""
+"""From the options and a table to a draft encoding: which columns, and in what roles."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from normfit import limits
@@ -16,219 +17,332 @@ from normfit.design.terms import (
     unknown_term,
 )
 from normfit.errors import InputError, Notice, listing, quoted
-from normfit.options import Names, as_list
-from normfit.table.arrays import TARGET_WITHOUT_HEADER
-from normfit.table.block import Use
-from normfit.table.cells import plain_level, trimmed
+from normfit.options import FitOptions, RegressionOptions, as_list
+from normfit.table.block import Role, Use
+from normfit.table.cells import numeral, trimmed
+from normfit.table.formats.arrays import TARGET_WITHOUT_HEADER
 from normfit.table.names import Finder, split_list
+from normfit.table.reader import Doubt
 from normfit.table.table import Table
 
 _TARGET_NAMES = ("target", "label", "class")
 
 
 @dataclass(frozen=True)
-class Choices:
-    classify: bool
-    target: str | int | None = None
-    features: Names | None = None
-    ignore: Names | None = None
-    categorical: Names | None = None
-    intercept: bool = False
-    degree: int = 1
-    baseline: Names | None = None
-    weights: str | int | None = None
-    cluster: str | int | None = None
-
-
 class Plan:
-    """`encoding` still lacks its levels and centres, which come from the rows."""
+    encoding: Encoding  # still without its levels and centres, which come from the rows
+    uses: Sequence[Use]
+    watched: Sequence[str]  # the columns that other rows could give another use
+    named: frozenset[str]  # in --features or --categorical
+    ignored: frozenset[str]
+    weights: str | None
+    cluster: str | None
+    baselines: Mapping[str, str]
+    added_powers: Mapping[Term, str]  # by --degree, each with its column
+    target_is_guessed: bool
+    notices: Sequence[Notice]
 
-    def __init__(self, table: Table, choices: Choices) -> None:
-        self.table, self._choices, self._finder = table, choices, Finder(table)
-        self.notices: list[Notice] = []
-        self.extra_uses: list[Use] = []
-        if not table.has_header:
-            self._name_target()
-        self._read_names()
-        target = self._named_target() or Factor(self._default_target())
-        self.target_is_guessed = choices.target is None and not table.is_sparse
-        self._check_one_role_each(target.column)
-        self._columns = {target.column: self._target_column(target)}
-        terms = self._with_powers([self._typed(term) for term in self._terms or self._default_terms(target.column)])
-        terms = [INTERCEPT] * choices.intercept + list({frozenset(term): term for term in terms}.values())
-        self.encoding = Encoding(
-            tuple(table.names),
-            table.has_header,
-            self._columns,
-            target,
-            tuple(terms),
-            tuple(frozenset() for _ in terms) if choices.classify else _contrasts(terms),
-            decimal_commas=table.has_decimal_commas,
-        )
-        self.baselines = dict(map(self._baseline, split_list(choices.baseline, lambda text: text.count("=") == 1)))
-        if self.weights:
-            self._require_numbers(self.weights, "--weights")
-            self.extra_uses.append(Use(self.weights, "number"))
-        if self.cluster:
-            self.extra_uses.append(Use(self.cluster, "numbered label" if self._is_numbered(self.cluster) else "label"))
 
-    def _name_target(self) -> None:
-        """Without a header, whichever column is the target is called y."""
-        target = self._choices.target
-        factor = None if target is None else parse_factor(str(target), self._finder)
-        if factor is None:
-            self._read_names()
-        name = factor.column if factor else self._default_target()
-        if name not in self.table.names:
-            raise InputError("--target: the target of LIBSVM text is its label.")
-        self._unnamed_target = factor
-        self.table.rename([TARGET_WITHOUT_HEADER if other == name else other for other in self.table.names])
-        self._finder = Finder(self.table)
+@dataclass(frozen=True)
+class _Named:
+    """The columns that the options name."""
 
-    def _read_names(self) -> None:
-        choices, finder = self._choices, self._finder
-        self.ignored = set(finder.many(choices.ignore, "--ignore"))
-        self._categorical = set(finder.many(choices.categorical, "--categorical"))
-        self.weights = None if choices.weights is None else finder.one(choices.weights, "--weights")
-        self.cluster = None if choices.cluster is None else finder.one(choices.cluster, "--cluster")
-        texts = split_list(choices.features, lambda text: is_term(text, finder))
-        if as_list(choices.features) and not texts:
+    terms: list[Term]
+    ignored: frozenset[str]
+    categorical: frozenset[str]
+    weights: str | None
+    cluster: str | None
+
+    @classmethod
+    def of(cls, options: FitOptions, finder: Finder) -> "_Named":
+        texts = split_list(options.features, lambda text: is_term(text, finder))
+        if as_list(options.features) and not texts:
             raise InputError("--features is empty. Name at least one column, or leave it out to use them all.")
-        self._terms = [parse_term(text, finder) for text in texts]
-        self.named = {factor.column for term in self._terms for factor in term} | self._categorical
+        weights = cluster = None
+        if isinstance(options, RegressionOptions):
+            weights = None if options.weights is None else finder.one(options.weights, "--weights")
+            cluster = None if options.cluster is None else finder.one(options.cluster, "--cluster")
+        return cls(
+            terms=[parse_term(text, finder) for text in texts],
+            ignored=frozenset(finder.many(options.ignore, "--ignore")),
+            categorical=frozenset(finder.many(options.categorical, "--categorical")),
+            weights=weights,
+            cluster=cluster,
+        )
 
-    def _named_target(self) -> Factor | None:
-        if self._choices.target is None:
-            return None
-        if not self.table.has_header and self._unnamed_target:
-            target: Factor | None = self._unnamed_target._replace(column=TARGET_WITHOUT_HEADER)
-        else:
-            target = parse_factor(str(self._choices.target), self._finder)
-        if target is None:
-            raise unknown_term(str(self._choices.target), self._finder, "--target")
-        if target.power > 1 or (target.kind == "log" and self._choices.classify):
-            raise InputError("--target takes a column" + ("." if self._choices.classify else ", or log(col)."))
-        return target
+    @property
+    def in_terms(self) -> set[str]:
+        return {factor.column for term in self.terms for factor in term}
 
-    def _default_target(self) -> str:
-        taken = self.ignored | {self.weights, self.cluster} | {f.column for term in self._terms for f in term}
-        filled = [name for name in self.table.names if self.table.census(name).kind != "empty"]
-        if not (free := [name for name in filled if name not in taken]):
-            raise InputError(f"{self.table.label} has no column with values left to be the target.")
-        rivals = [name for name in free[:-1] if name.casefold() in _TARGET_NAMES]
-        if rivals:
-            raise InputError(
-                f"The target is ambiguous: the last column is '{free[-1]}', but another is called '{rivals[0]}'. "
-                "Name it with --target."
-            )
-        return free[-1]
+    @property
+    def with_other_roles(self) -> set[str]:
+        return {name for name in (self.weights, self.cluster) if name is not None}
 
-    def _check_one_role_each(self, target: str) -> None:
-        in_terms = {factor.column for term in self._terms for factor in term}
-        if target in in_terms | {self.weights, self.cluster}:
-            raise InputError(f"'{target}' is the target, so it cannot also be a feature, weight or cluster.")
-        if both := in_terms & self.ignored:
-            raise InputError(f"{listing(sorted(both))}: named in both --features and --ignore. Take it out of one.")
-        if self.weights and self.weights == self.cluster:
-            raise InputError(f"'{self.weights}' cannot be both --weights and --cluster.")
 
-    def _is_numbered(self, name: str) -> bool:
-        census = self.table.census(name)
-        return census.kind == "number" and not census.unit
+def column_names(table: Table, options: FitOptions) -> Sequence[str]:
+    """Without a header, whichever column is the target is called y."""
+    if table.has_header:
+        return table.names
+    finder = Finder(table.file_names, table.label, table.is_sparse)
+    factor = None if options.target is None else parse_factor(str(options.target), finder)
+    if factor is None:
+        named = _Named.of(options, finder)
+        taken = named.ignored | named.in_terms | named.with_other_roles
+        pairs = zip(table.file_names, table.names, strict=True)
+        free = [own for own, name in pairs if own not in taken and table.type(name).kind != "empty"]
+        factor = Factor(_last_of(free, table))
+    if factor.column not in table.file_names:
+        raise InputError("--target: the target of LIBSVM text is its label.")
+    return [TARGET_WITHOUT_HEADER if name == factor.column else name for name in table.file_names]
 
-    def _is_category(self, name: str) -> bool:
-        census = self.table.census(name)
-        return census.kind == "text" or name in self._categorical or census.is_categorical
 
-    def _require_numbers(self, name: str, purpose: str, fix: str = "") -> None:
-        census = self.table.census(name)
-        if self._is_category(name) or census.kind == "date":
-            example = next((f", such as {quoted(cell)}" for cell in census.cells if cell not in census.numerals), "")
-            holds = {"text": "text" + example, "date": "dates"}.get(census.kind, "categories")
-            raise InputError(f"{purpose} needs numbers, but column '{name}' holds {holds}.{fix}")
+def make_plan(table: Table, options: FitOptions) -> Plan:
+    """The table has the names of `column_names`."""
+    regression = options if isinstance(options, RegressionOptions) else None
+    degree = regression.degree if regression else 1
+    named = _Named.of(options, table.finder)
+    target = _target(table, options, named)
+    _check_one_role_each(target.column, named)
+    roles = _Roles(table, named.categorical, is_regression=regression is not None)
 
-    def _target_column(self, target: Factor) -> Column:
-        name = target.column
-        if not self._choices.classify:
-            self._require_numbers(name, "The target", " Name another with --target, or classify with normfit svm.")
-            return Column("number", self.table.census(name).unit)
-        if name in self._categorical:
-            return Column("numbered level" if self._is_numbered(name) else "level")
-        return Column("numbered label" if self._is_numbered(name) else "label")
+    terms, notices = (named.terms, []) if named.terms else _default_terms(table, named, target.column, degree)
+    terms, added_powers = _with_powers([roles.typed(term) for term in terms], degree)
+    terms = list({frozenset(term): term for term in terms}.values())
+    if regression and regression.intercept:
+        terms.insert(0, INTERCEPT)
+    features = dict.fromkeys(factor.column for term in terms for factor in term if factor.kind != "sparse")
+    encoding = Encoding(
+        file_columns=table.names,
+        has_header=table.has_header,
+        columns={target.column: roles.target(target.column), **{name: roles.feature(name) for name in features}},
+        target=target,
+        terms=tuple(terms),
+        contrasts=_contrasts(terms) if regression else tuple(frozenset() for _ in terms),
+        missing=tuple(rule.word for rule in table.rules if rule.column is None and rule.is_missing),
+        decimal_commas=table.has_decimal_commas,
+    )
 
-    def _default_terms(self, target: str) -> list[Term]:
-        if self.table.is_sparse:
-            if self._categorical - {target} or self._choices.degree > 1:
-                raise InputError("With LIBSVM text, --degree and --categorical need the columns named in --features.")
-            return [ALL_SPARSE_FEATURES]
-        filled = [name for name in self.table.names if self.table.census(name).kind != "empty"]
-        terms: list[Term] = []
-        for name in self.table.names:
-            if name in self.ignored or name in (target, self.weights, self.cluster):
-                continue
-            census = self.table.census(name)
-            reason = None if name in self.named else self._reason_to_skip(name, filled[0] if filled else "")
-            if census.kind == "empty" and name not in self.named:
-                self.extra_uses.append(Use(name, "empty"))
-                reason = "has no values" if census.gap_words else None
-            elif reason is None:
-                terms.append((Factor(name),))
-            if reason:
-                message = f"Column {name} {reason}, so it was left out. To use it, name it in --features."
-                self.notices.append(Notice("column_skipped", message, (name,)))
-        if not terms:
-            left_out = " ".join(notice.message for notice in self.notices)
-            fix = left_out or "If its fields were not told apart, name the separator with --sep."
-            raise InputError(f"{self.table.label} has no column to use as a feature beside the target {target}. {fix}")
-        return terms
+    uses = encoding.uses()
+    if named.weights:
+        roles.require_numbers(named.weights, "--weights")
+        uses.append(Use(named.weights, "number"))
+    if named.cluster and named.cluster not in encoding.categories:  # else one reading of the column serves both
+        uses.append(Use(named.cluster, "category"))
+    entries = split_list(regression.baselines if regression else None, lambda text: text.count("=") == 1)
+    return Plan(
+        encoding=encoding,
+        uses=list(dict.fromkeys(uses)),
+        watched=_watched(table, named, uses, guesses_columns=options.target is None or not named.terms),
+        named=named.categorical | named.in_terms,
+        ignored=named.ignored,
+        weights=named.weights,
+        cluster=named.cluster,
+        baselines=dict(_baseline(entry, table.finder, encoding) for entry in entries),
+        added_powers=added_powers,
+        target_is_guessed=options.target is None and not table.is_sparse and table.readers[0].target is None,
+        notices=notices,
+    )
 
-    def _reason_to_skip(self, name: str, first_filled: str) -> str | None:
-        census = self.table.census(name)
-        if name == first_filled and self.table.is_unnamed(name):
-            return "is first and has no name, as row names have none"
-        if census.kind == "date":
-            return "holds dates"
-        if census.kind == "text" and (census.levels > limits.UNNAMED_LEVELS or census.is_identifier):
-            return f"is text with {census.levels:,} different values"
-        return None
 
-    def _typed(self, term: Term) -> Term:
+def _watched(table: Table, named: _Named, uses: list[Use], *, guesses_columns: bool) -> list[str]:
+    """A column of numbers needs no watching, since any other cell in it raises a doubt by itself."""
+    roles = {use.column: use.role for use in uses}
+
+    def could_change(name: str) -> bool:
+        type = table.type(name)
+        if type.kind == "empty" or (type.kind == "number" and table.position[name] in table.named_as_ids):
+            return guesses_columns and name not in named.ignored and roles.get(name) in (None, "number")
+        if name in named.categorical or name in named.with_other_roles:
+            return type.na_is_level
+        if type.kind == "text":
+            return not type.has_many_levels and (name in roles or not (named.terms or name in named.ignored))
+        return roles.get(name) == "date"
+
+    return [] if table.is_counted else [name for name in table.names if could_change(name)]
+
+
+def _target(table: Table, options: FitOptions, named: _Named) -> Factor:
+    if options.target is None:
+        return Factor(_default_target(table, named) if table.has_header else TARGET_WITHOUT_HEADER)
+    text = str(options.target)
+    target = parse_factor(text, table.finder)
+    if not table.has_header and (in_file := parse_factor(text, Finder(table.file_names, table.label))):
+        target = in_file._replace(column=TARGET_WITHOUT_HEADER)
+    if target is None:
+        raise unknown_term(text, table.finder, "--target")
+    is_regression = isinstance(options, RegressionOptions)
+    if target.power > 1 or (target.kind == "log" and not is_regression):
+        raise InputError("--target takes a column, or log(col)." if is_regression else "--target takes a column.")
+    return target
+
+
+def _default_target(table: Table, named: _Named) -> str:
+    if (declared := table.readers[0].target) is not None:
+        return table.names[declared]
+    taken = named.ignored | named.in_terms | named.with_other_roles
+    free = [name for name in table.filled_names if name not in taken and not _is_numbering(table, name)]
+    last = _last_of(free, table)
+    if rivals := [name for name in free[:-1] if name.casefold() in _TARGET_NAMES]:
+        raise InputError(
+            f"The target is ambiguous: the last column is '{last}', but another is called '{rivals[0]}'. "
+            "Name it with --target."
+        )
+    return last
+
+
+def _last_of(free: list[str], table: Table) -> str:
+    if not free:
+        _doubt_empty_columns(table)
+        raise InputError(f"{table.label} has no column with values left to be the target.")
+    return free[-1]
+
+
+def _doubt_empty_columns(table: Table) -> None:
+    """Before an error that later values could remove."""
+    if not table.is_counted and len(table.filled_names) < len(table.names):
+        raise Doubt("count all rows")
+
+
+def _is_numbering(table: Table, name: str) -> bool:
+    type = table.type(name)
+    return table.is_row_names(name) or (type.kind == "number" and type.is_identifier)
+
+
+def _check_one_role_each(target: str, named: _Named) -> None:
+    if target in named.in_terms | named.with_other_roles:
+        raise InputError(f"'{target}' is the target, so it cannot also be a feature, weight or cluster.")
+    if both := named.in_terms & named.ignored:
+        raise InputError(f"{listing(sorted(both))}: named in both --features and --ignore. Take it out of one.")
+    if named.weights and named.weights == named.cluster:
+        raise InputError(f"'{named.weights}' cannot be both --weights and --cluster.")
+
+
+@dataclass(frozen=True)
+class _Roles:
+    table: Table
+    categorical: frozenset[str]
+    is_regression: bool
+
+    def is_category(self, name: str) -> bool:
+        is_text = self.table.type(name).kind == "text"
+        return is_text or name in self.categorical or self.table.is_declared_categorical(name)
+
+    def require_numbers(self, name: str, purpose: str, fix: str = "") -> None:
+        kind = self.table.type(name).kind
+        if not self.is_category(name) and kind != "date":
+            return
+        _doubt_empty_columns(self.table)
+        holds = "dates" if kind == "date" else "categories"
+        if kind == "text":
+            levels = self.table.census.column(self.table.position[name]).levels
+            example = min((level for level in levels if not numeral(level)), default=None)
+            holds = "text" if example is None else f"text, such as {quoted(example)}"
+        raise InputError(f"{purpose} needs numbers, but column '{name}' holds {holds}.{fix}")
+
+    def _column(self, name: str, role: Role) -> Column:
+        type = self.table.type(name)
+        missing, general = self.table.missing(name), self.table.missing_by_name[None]
+        return Column(
+            role=role,
+            unit=type.unit if role == "number" else "",
+            scaled=type.scaled and role == "number",
+            missing=tuple(sorted(missing.added - general.added)),
+            not_missing=tuple(sorted(missing.kept_by_name if role in ("number", "date") else missing.kept)),
+        )
+
+    def target(self, name: str) -> Column:
+        type = self.table.type(name)
+        if self.is_regression:
+            self.require_numbers(name, "The target", " Name another with --target, or classify with normfit svm.")
+            return self._column(name, "number")
+        if name in self.categorical:
+            return self._column(name, "category with blank")
+        return self._column(name, "numbered label" if type.kind == "number" and not type.unit else "category")
+
+    def feature(self, name: str) -> Column:
+        if self.is_category(name):
+            return self._column(name, "category" if self.is_regression else "category with blank")
+        return self._column(name, "date" if self.table.type(name).kind == "date" else "number")
+
+    def typed(self, term: Term) -> Term:
         """The term with its text columns as categories."""
         factors = []
         for factor in term:
-            name, census = factor.column, self.table.census(factor.column)
-            if factor.kind == "sparse":
-                factors.append(factor)
-            elif self._is_category(name):
-                if factor != Factor(name):
-                    self._require_numbers(name, factor.name)
-                self._columns[name] = Column("numbered level" if self._is_numbered(name) else "level")
-                factors.append(Factor(name, "level"))
-            else:
-                self._columns[name] = Column("date") if census.kind == "date" else Column("number", census.unit)
-                factors.append(factor)
+            if factor.kind != "sparse" and self.is_category(factor.column):
+                if factor != Factor(factor.column):
+                    self.require_numbers(factor.column, factor.name)
+                factor = Factor(factor.column, "level")
+            factors.append(factor)
         return tuple(factors)
 
-    def _with_powers(self, terms: list[Term]) -> list[Term]:
-        """Whether a feature has more than two values is known only after a pass; the fit drops its powers then."""
-        named = {lowered(term, factor, by) for term in terms for factor in term for by in range(factor.power + 1)}
-        self.added_powers: dict[Term, str] = {}
-        expanded = []
-        for term in terms:
-            expanded.append(term)
-            if len(term) == 1 and term[0].is_numeric and term[0].power == 1:
-                powers = [(term[0]._replace(power=power),) for power in range(2, self._choices.degree + 1)]
-                self.added_powers |= {power: term[0].column for power in powers if power not in named}
-                expanded += powers
-        return expanded
 
-    def _baseline(self, entry: str) -> tuple[str, str]:
-        cuts = [at for at, mark in enumerate(entry) if mark == "="]
-        cut = next((at for at in cuts if self._finder.find(entry[:at])), cuts[0] if cuts else len(entry))
-        name, level = self._finder.one(entry[:cut], "--baseline"), trimmed(entry[cut + 1 :])
-        if name not in self.encoding.categories:
-            raise InputError(f"--baseline: '{name}' is not a categorical feature. --categorical makes it one.")
-        return name, plain_level(level, ".") if self._is_numbered(name) else level
+def _default_terms(table: Table, named: _Named, target: str, degree: int) -> tuple[list[Term], list[Notice]]:
+    if table.is_sparse:
+        if named.categorical - {target} or degree > 1:
+            raise InputError("With LIBSVM text, --degree and --categorical need the columns named in --features.")
+        return [ALL_SPARSE_FEATURES], []
+    taken = named.ignored | named.with_other_roles | {target}
+    terms: list[Term] = []
+    notices = []
+    for name in (name for name in table.names if name not in taken):
+        reason = None if name in named.categorical else _reason_to_leave_out(table, name)
+        if reason is None:
+            terms.append((Factor(name),))
+        elif reason:
+            notices.append(Notice("column_skipped", f"Column {name} {reason}", (name,)))
+    if not terms:
+        _doubt_empty_columns(table)
+        left_out = " ".join(notice.message for notice in notices)
+        fix = left_out or "If its fields were not told apart, name the separator with --sep."
+        raise InputError(f"{table.label} has no column to use as a feature beside the target {target}. {fix}")
+    return terms, notices
+
+
+def _reason_to_leave_out(table: Table, name: str) -> str | None:
+    """Empty for a column that holds nothing at all."""
+    type = table.type(name)
+    advice = "so it was left out. To use it, name it in --features."
+    if type.kind == "empty":
+        return "has no values, so it was left out." if table.census.column(table.position[name]).missing_words else ""
+    if table.is_row_names(name):
+        return f"is the table's index, {advice}"
+    if name == table.filled_names[0] and table.is_unnamed(name):
+        return f"is first and has no name, as row names have none, {advice}"
+    if type.kind == "date":
+        return f"holds dates, {advice}"
+    if not type.is_identifier:
+        return None
+    if type.kind == "number":
+        return f"is an identifier by its name and its distinct whole numbers, {advice}"
+    # As a category, such text would give most rows a weight of their own.
+    levels = len(table.census.column(table.position[name]).levels)
+    count = f"over {limits.UNNAMED_LEVELS:,}" if type.has_many_levels else f"{levels:,}"
+    return f"is text with {count} different values, as names and free text are, so it was left out."
+
+
+def _with_powers(terms: list[Term], degree: int) -> tuple[list[Term], dict[Term, str]]:
+    """Whether a feature has more than two values is known only after a pass; the fit drops its powers then."""
+    if degree == 1:
+        return terms, {}
+    named = {lowered(term, factor, by) for term in terms for factor in term for by in range(factor.power + 1)}
+    added: dict[Term, str] = {}
+    expanded = []
+    for term in terms:
+        expanded.append(term)
+        if len(term) == 1 and term[0].is_numeric and term[0].power == 1:
+            powers = [(term[0]._replace(power=power),) for power in range(2, degree + 1)]
+            added |= {power: term[0].column for power in powers if power not in named}
+            expanded += powers
+    return expanded, added
+
+
+def _baseline(entry: str, finder: Finder, encoding: Encoding) -> tuple[str, str]:
+    cuts = [at for at, mark in enumerate(entry) if mark == "="]
+    cut = next((at for at in cuts if finder.find(entry[:at])), cuts[0] if cuts else len(entry))
+    name = finder.one(entry[:cut], "--baseline")
+    if name not in encoding.categories:
+        raise InputError(f"--baseline: '{name}' is not a categorical feature. --categorical makes it one.")
+    return name, trimmed(entry[cut + 1 :])
 
 
 def _contrasts(terms: list[Term]) -> tuple[frozenset[str], ...]:
@@ -237,7 +351,7 @@ def _contrasts(terms: list[Term]) -> tuple[frozenset[str], ...]:
     contrasts = []
     for term in terms:
         categories = [factor for factor in term if factor.kind == "level"]
-        contrasts.append(frozenset(f.column for f in categories if frozenset(lowered(term, f)) in present))
+        contrasts.append(frozenset(one.column for one in categories if frozenset(lowered(term, one)) in present))
         if len(term) == 1 and categories:
             present.add(frozenset(INTERCEPT))  # a full set of levels stands in for the intercept
     return tuple(contrasts)

@@ -1,24 +1,25 @@
-"""What the first pass learns about the rows: gaps, levels and extreme values, with the warnings that follow."""
+"""What the first pass learns about the rows: missing values, levels and extremes, with the warnings that follow."""
 
-import unicodedata
+import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from normfit.errors import Notice, counted, listing, quoted
+from normfit.design.levels import lookalikes
+from normfit.errors import Notice, counted, listing
 from normfit.numerics.arrays import Bools, Floats
 from normfit.table.block import Block
 
 _FAR = 2  # a suspect value is further from the others than this many times their whole range
-_SMALLEST_CODE_GAP = 8  # codes for no value are the likes of -9, 99 or 0 among years
-_GLANCE = 64
-_FEWEST_SUMMED, _TYPED_SUM = 4, 1e-4  # fewer rows add up by chance; a sum may be shown rounded
+_SMALLEST_CODE_DISTANCE = 8  # codes for no value are the likes of -9, 99 or 0 among years
+_GLANCE_ROWS = 64
+_MOST_WORDS = 20
 
 
-@dataclass
-class Ends:
+@dataclass(frozen=True)
+class Extremes:
     """For each column, its lowest value, how often it comes, and the next lowest. Negate values for the highest."""
 
     value: Floats
@@ -26,147 +27,158 @@ class Ends:
     following: Floats
 
     @classmethod
-    def of(cls, numbers: Floats, lowest: Floats, highest: Floats, sign: int) -> "Ends":
-        end, other = (lowest, highest) if sign > 0 else (-highest, -lowest)
-        glance = sign * numbers[:, :_GLANCE]
+    def of(cls, numbers: Floats, lowest: Floats, highest: Floats, sign: int) -> "Extremes":
+        end, other_end = (lowest, highest) if sign > 0 else (-highest, -lowest)
+        glance = sign * numbers[:, :_GLANCE_ROWS]
         following = np.where(glance > end[:, None], glance, np.inf).min(axis=1)
         count = np.ones(len(end))
         # A value near the end, in the first few rows, already clears it of suspicion.
-        for column in np.flatnonzero(following >= end / (1 + _FAR) + other * (_FAR / (1 + _FAR))):
+        for column in np.flatnonzero(following >= end / (1 + _FAR) + other_end * (_FAR / (1 + _FAR))):
             values = sign * numbers[column]
             at_end = values == end[column]
-            count[column], following[column] = at_end.sum(), np.where(at_end, np.inf, values).min()
+            count[column] = at_end.sum()
+            following[column] = np.where(at_end, np.inf, values).min()
         return cls(end, count, following)
 
-    def __add__(self, other: "Ends") -> "Ends":
+    def __add__(self, other: "Extremes") -> "Extremes":
         value = np.minimum(self.value, other.value)
         count = self.count * (self.value == value) + other.count * (other.value == value)
-        nexts = [np.where(ends.value == value, ends.following, ends.value) for ends in (self, other)]
-        return Ends(value, count, np.minimum(*nexts))
+        own, others = (np.where(part.value == value, part.following, part.value) for part in (self, other))
+        return Extremes(value, count, np.minimum(own, others))
 
 
-@dataclass
+@dataclass(frozen=True)
+class MissingValues:
+    rows: int = 0
+    by_column: Counter[str] = field(default_factory=Counter)
+    words: tuple[str, ...] = ()
+
+    @classmethod
+    def find(cls, block: Block, columns: Collection[str] | None = None) -> tuple["MissingValues", Bools]:
+        """Also which rows lack a value in any of these columns."""
+        is_nan = np.isnan(block.numbers)
+        names = list(block.slots)
+        masks = {names[slot]: is_nan[slot] for slot in np.flatnonzero(is_nan.any(axis=1)).tolist()}
+        masks |= {name: levels.codes < 0 for name, levels in block.levels.items()}
+        is_incomplete = np.zeros(len(block), bool)
+        by_column: Counter[str] = Counter()
+        words: dict[str, None] = {}
+        for name, mask in masks.items():
+            if (columns is None or name in columns) and (count := int(mask.sum())):
+                is_incomplete |= mask
+                by_column[name] = count
+                words |= dict.fromkeys(block.missing_words.get(name) or [""])
+        return cls(int(is_incomplete.sum()), by_column, tuple(words)), is_incomplete
+
+    def __add__(self, other: "MissingValues") -> "MissingValues":
+        words = tuple(dict.fromkeys(self.words + other.words))[:_MOST_WORDS]
+        return MissingValues(self.rows + other.rows, self.by_column + other.by_column, words)
+
+    def describe(self) -> str:
+        by_column = listing(f"{name} {count:,}" for name, count in self.by_column.most_common())
+        return f"by column: {by_column}; met as {listing(word or 'an empty cell' for word in self.words)}"
+
+
+@dataclass(frozen=True)
 class Survey:
     used: int = 0
-    dropped: int = 0
-    unusable: int = 0  # without a gap, but of weight 0 or with an unknown level
-    passed_over: Counter[str] = field(default_factory=Counter)
-    gaps: Counter[str] = field(default_factory=Counter)
-    gap_words: dict[str, None] = field(default_factory=dict)
-    levels: dict[str, set[str]] = field(default_factory=dict)
-    sparse_indices: set[int] = field(default_factory=set)
-    numeric: list[str] = field(default_factory=list)
-    ends: tuple[Ends, Ends] | None = None
-    sums: Floats | float = 0.0
-    last_row: Floats | None = None
+    missing: MissingValues = field(default_factory=MissingValues)
+    weightless: int = 0
+    levels: Mapping[str, Counter[str]] = field(default_factory=dict)
+    sparse_indices: frozenset[int] = frozenset()
+    stored_cells: int = 0
+    numeric: tuple[str, ...] = ()
+    extremes: tuple[Extremes, Extremes] | None = None  # the low end and the high one
 
-    def find_gaps(self, block: Block, columns: Iterable[str] | None = None) -> Bools:
-        """The rows that have a gap in any of these columns; they are counted as dropped."""
-        wanted = None if columns is None else set(columns)
-        missing = np.isnan(block.numbers)
-        names = list(block.slots)
-        masks = {names[slot]: missing[slot] for slot in np.flatnonzero(missing.any(axis=1)).tolist()}
-        masks |= {name: levels.codes < 0 for name, levels in block.levels.items()}
-        has_gap = np.zeros(len(block), bool)
-        for name, mask in masks.items():
-            if (wanted is None or name in wanted) and (count := int(mask.sum())):
-                has_gap |= mask
-                self.gaps[name] += count
-                self.gap_words |= dict.fromkeys(block.gap_words.get(name) or [""])
-        self.dropped += int(has_gap.sum())
-        self.passed_over.update(block.passed_over)
-        return has_gap
+    @classmethod
+    def of(cls, block: Block, missing: MissingValues, weightless: int, *, with_sparse: bool) -> "Survey":
+        """Of the rows that are used."""
+        if not len(block):
+            return cls(0, missing, weightless)
+        sparse = block.sparse if with_sparse else None
+        lowest, highest = block.numbers.min(axis=1), block.numbers.max(axis=1)
+        return cls(
+            used=len(block),
+            missing=missing,
+            weightless=weightless,
+            levels={
+                name: Counter(dict(zip(levels.names, levels.counts().tolist(), strict=True)))
+                for name, levels in block.levels.items()
+            },
+            sparse_indices=frozenset([] if sparse is None else np.flatnonzero(np.bincount(sparse.indices)).tolist()),
+            stored_cells=0 if sparse is None else sparse.nnz,
+            numeric=tuple(block.slots),
+            extremes=(Extremes.of(block.numbers, lowest, highest, 1), Extremes.of(block.numbers, lowest, highest, -1)),
+        )
 
-    def observe(self, block: Block, *, sparse: bool) -> None:
-        self.used, self.numeric = len(block), list(block.slots)
-        if len(block):
-            self.levels = {name: set(levels.names) for name, levels in block.levels.items()}
-            if sparse and block.sparse is not None:
-                self.sparse_indices = set(np.flatnonzero(np.bincount(block.sparse.indices)).tolist())
-            self.sums, self.last_row = block.numbers.sum(axis=1), block.numbers[:, -1].copy()
-            span = block.numbers.min(axis=1), block.numbers.max(axis=1)
-            self.ends = Ends.of(block.numbers, *span, 1), Ends.of(block.numbers, *span, -1)
+    def __add__(self, other: "Survey") -> "Survey":
+        levels = {name: counts.copy() for name, counts in self.levels.items()}
+        for name, counts in other.levels.items():
+            levels.setdefault(name, Counter()).update(counts)
+        extremes = self.extremes or other.extremes
+        if self.extremes and other.extremes:
+            extremes = self.extremes[0] + other.extremes[0], self.extremes[1] + other.extremes[1]
+        return Survey(
+            used=self.used + other.used,
+            missing=self.missing + other.missing,
+            weightless=self.weightless + other.weightless,
+            levels=levels,
+            sparse_indices=self.sparse_indices | other.sparse_indices,
+            stored_cells=self.stored_cells + other.stored_cells,
+            numeric=self.numeric or other.numeric,
+            extremes=extremes,
+        )
 
-    def merge(self, other: "Survey") -> None:
-        self.used += other.used
-        self.dropped += other.dropped
-        self.unusable += other.unusable
-        self.passed_over += other.passed_over
-        self.gaps += other.gaps
-        self.gap_words |= other.gap_words
-        self.sparse_indices |= other.sparse_indices
-        self.numeric = other.numeric
-        for name, levels in other.levels.items():
-            self.levels.setdefault(name, set()).update(levels)
-        if self.ends and other.ends:
-            self.ends = self.ends[0] + other.ends[0], self.ends[1] + other.ends[1]
-        self.ends = self.ends or other.ends
-        if other.last_row is not None:
-            self.sums, self.last_row = self.sums + other.sums, other.last_row
+    @property
+    def dropped(self) -> int:
+        return self.missing.rows + self.weightless
 
     def ranges(self) -> dict[str, tuple[float, float]]:
-        assert self.ends
-        spans = zip(self.ends[0].value.tolist(), (-self.ends[1].value).tolist(), strict=True)
-        return dict(zip(self.numeric, spans, strict=True))
+        assert self.extremes
+        low, high = self.extremes
+        return dict(zip(self.numeric, zip(low.value.tolist(), (-high.value).tolist(), strict=True), strict=True))
 
-    def reach(self) -> Floats:
-        """The largest magnitude in each numeric column."""
-        assert self.ends
-        return np.asarray(-np.minimum(self.ends[0].value, self.ends[1].value))
+    def magnitudes(self) -> Floats:
+        """The largest in each numeric column."""
+        assert self.extremes
+        return -np.minimum(self.extremes[0].value, self.extremes[1].value)
 
     def two_valued(self) -> set[str]:
         """The numeric columns with no more than two values."""
-        assert self.ends
-        low, high = self.ends
-        few = (low.following >= -high.value) & (high.following >= -low.value)
-        return {name for name, is_few in zip(self.numeric, few, strict=True) if is_few}
-
-    @property
-    def totals(self) -> str:
-        """The labels of the rows of totals that were passed over."""
-        return listing(quoted(label) for label in self.passed_over if label)
-
-    def describe_gaps(self) -> str:
-        by_column = listing(f"{name} {count:,}" for name, count in self.gaps.most_common())
-        return f"{by_column}; met as {listing(word or 'an empty cell' for word in self.gap_words)}"
+        assert self.extremes
+        low, high = self.extremes
+        has_two = (low.following >= -high.value) & (high.following >= -low.value)
+        return {name for name, two in zip(self.numeric, has_two, strict=True) if two}
 
     def notices(self) -> Iterator[Notice]:
-        if self.dropped:
-            total = self.used + self.dropped + self.unusable
-            message = (
-                f"Dropped {self.dropped:,} of {counted(total, 'row')} for gaps (by column: {self.describe_gaps()})."
-            )
-            yield Notice("rows_dropped", message, tuple(self.gaps))
+        if self.missing.rows:
+            total = counted(self.used + self.dropped, "row")
+            message = f"Dropped {self.missing.rows:,} of {total} for missing values ({self.missing.describe()})."
+            yield Notice("rows_dropped", message, tuple(self.missing.by_column))
         yield from self._suspects()
-        last = self.last_row
-        is_sum = last is not None and len(last) > 1 and last.all() and np.allclose(2 * last, self.sums, _TYPED_SUM, 0)
-        if is_sum and self.used > _FEWEST_SUMMED:
-            message = "The last row is the sum of the others, and was fitted. If it is a total, delete it."
-            yield Notice("suspect_value", message, tuple(self.numeric))
-        for name in self.levels:
-            groups: dict[str, list[str]] = {}
-            for level in sorted(self.levels[name]):
-                groups.setdefault(_loose(level), []).append(level)
-            if alike := [" / ".join(group) for group in groups.values() if len(group) > 1]:
+        for name, levels in self.levels.items():
+            if alike := [" / ".join(group) for group in lookalikes(levels)]:
                 message = f"Column {name} has levels that look alike and were kept apart: {listing(alike)}."
                 yield Notice("similar_levels", f"{message} If they mean the same, spell them alike.", (name,))
 
     def _suspects(self) -> Iterator[Notice]:
-        assert self.ends
+        assert self.extremes
+        low, high = self.extremes
         found: dict[float, dict[str, int]] = {}
-        for sign, (near, far) in zip((1, -1), (self.ends, self.ends[::-1]), strict=True):
+        for sign, near, far in ((1, low, high), (-1, high, low)):
             for column in np.flatnonzero((near.count > 1) & (near.following < -far.value)):
-                distance, others = (
-                    near.following[column] - near.value[column],
-                    -far.value[column] - near.following[column],
-                )
-                if distance > _FAR * others and distance >= _SMALLEST_CODE_GAP:
-                    found.setdefault(sign * near.value[column] + 0, {})[self.numeric[column]] = int(near.count[column])
+                distance = near.following[column] - near.value[column]
+                others_range = -far.value[column] - near.following[column]
+                if distance > _FAR * others_range and distance >= _SMALLEST_CODE_DISTANCE:
+                    value = sign * near.value[column] + 0  # never -0
+                    found.setdefault(value, {})[self.numeric[column]] = int(near.count[column])
         for value, counts in found.items():
             where = listing(f"{name} ({count:,} times)" for name, count in counts.items())
+            fix = missing_option(next(iter(counts)), value) + (", and so for the others" if len(counts) > 1 else "")
             message = f"{value:.15g} repeats and lies far from all other values in {where}."
-            yield Notice("suspect_value", f"{message} If it means no value, add --missing={value:.15g}.", tuple(counts))
+            yield Notice("suspect_value", f"{message} If it means no value, add {fix}.", tuple(counts))
 
 
-def _loose(level: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", level).casefold().rstrip(".").split())
+def missing_option(column: str, value: float) -> str:
+    """Advice names the column, since the same number may be sound in another."""
+    return f"--missing {shlex.quote(f'{column}={value:.15g}')}"

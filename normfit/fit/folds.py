@@ -1,16 +1,15 @@
 """Seeded folds for cross-validation, and the choice among the values tried."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from normfit.errors import InputError, listing, require_usage
+from normfit.errors import InputError
 from normfit.model.metrics import LOWER_IS_BETTER, Metrics
 from normfit.numerics.arrays import Ints
-from normfit.options import as_whole
+from normfit.options import FitOptions
 
 
 @dataclass(frozen=True)
@@ -20,12 +19,10 @@ class Folds:
     metric: str
 
     @classmethod
-    def of(cls, count: int | None, seed: int, metric: str | None, known: Sequence[str]) -> "Folds | None":
-        """The first of the `known` metrics is the default."""
-        require_usage(count is not None or metric is None, "--metric chooses among held-out scores, so it needs --cv.")
-        require_usage(metric is None or metric in known, f"--metric takes one of {listing(known)}.")
-        seed = as_whole(seed, "--seed", 0, 10**18)
-        return None if count is None else cls(as_whole(count, "--cv", 2, 10**9), seed, metric or known[0])
+    def of(cls, options: FitOptions) -> "Folds | None":
+        if options.cv is None:
+            return None
+        return cls(options.cv, options.seed, options.metric or options.known_metrics[0])
 
     def of_rows(self, first: int, rows: int) -> Ints:
         """Each run of K rows is dealt to the K folds from a random start, so a stream needs no count of its rows."""

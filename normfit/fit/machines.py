@@ -71,9 +71,11 @@ def summarise_machine(
     if classifier.kernel is None:
         plain, intercept = classifier.scaling.in_file_units(point.weights, point.intercept)
         weights = dict(zip(model.encoding.names, plain.tolist(), strict=True))
-    tally, scores = ClassCounts((negative, positive)), machine.signs * margins
-    tally.add((machine.signs > 0).astype(np.intp), (scores >= 0).astype(np.intp), scores[:, None])
-    places, support = categories(margins, kkt_tolerance_of(tol)), point.alpha > 0
+    scores = machine.signs * margins
+    actual, predicted = (machine.signs > 0).astype(np.intp), (scores >= 0).astype(np.intp)
+    counts = ClassCounts.of((negative, positive), actual, predicted, scores[:, None])
+    places = categories(margins, kkt_tolerance_of(tol))
+    support = point.alpha > 0
 
     def count(chosen: Ints) -> dict[str, int]:
         return dict(zip(CATEGORIES, np.bincount(chosen, minlength=len(CATEGORIES)).tolist(), strict=True))
@@ -90,7 +92,7 @@ def summarise_machine(
         violation=certificate.violation,
         converged=certificate.converged,
         solver={"sweeps": machine.solution.sweeps, "warm_start": machine.solution.warm_started},
-        metrics=tally.metrics(),
+        metrics=counts.metrics(),
         slack_counts=count(places),
         support_counts=count(places[support])
         | {"below_C": int(support.sum()) - at_upper_bound, "at_C": at_upper_bound},

@@ -1,53 +1,82 @@
-"""Matching a new file's columns to a model's: by name, or by position where there is no header."""
+"""Matching a new file to a model: its columns by name, or by position where there is no header."""
+
+from collections.abc import Iterator, Sequence
 
 from normfit.design.encoding import Encoding
 from normfit.errors import InputError, listing
-from normfit.table.layout import Expected
+from normfit.table.cells import split_scale
+from normfit.table.missing import Rule
 from normfit.table.names import Finder
+from normfit.table.reader import Expected
 from normfit.table.table import Table
 
 
 def expected_by(encoding: Encoding) -> Expected:
-    names = frozenset(name.casefold() for name in encoding.features)
-    levels = frozenset(level for levels in encoding.levels.values() for level in levels)
-    return Expected(names, levels, encoding.decimal_commas)
+    return Expected(
+        names=frozenset(name.casefold() for name in encoding.features),
+        levels=frozenset(level for levels in encoding.levels.values() for level in levels),
+        decimal_commas=encoding.decimal_commas,
+        keeps_empty_rows=True,
+    )
 
 
-def match_columns(table: Table, encoding: Encoding, optional: list[str]) -> None:
-    """Rename the table's columns to the model's. The `optional` ones, such as the target, may be absent."""
+def missing_rules(encoding: Encoding) -> Iterator[Rule]:
+    """What meant no value in the fit does so in new rows."""
+    yield from (Rule(None, word, is_missing=True) for word in encoding.missing)
+    for name, column in encoding.columns.items():
+        if column.role == "category":  # even if the few levels of the new file all have two capitals
+            yield Rule(name, "NA", is_missing=True)
+        yield from (Rule(name, word, is_missing=True) for word in column.missing)
+        yield from (Rule(name, word, is_missing=False) for word in column.not_missing)
+
+
+def matched_names(encoding: Encoding, optional: list[str], table: Table) -> Sequence[str]:
+    """The model's names for the table's columns. The `optional` ones, such as the target, may be absent."""
     if encoding.is_sparse and not table.is_sparse:
         raise InputError(f"The model was fitted on LIBSVM text, and {table.label} is not that.")
-    finder = Finder(table)
+    finder = Finder(table.file_names, table.label, table.is_sparse)
     found = {name: finder.by_name(name) for name in optional + encoding.features}
     absent = [name for name in encoding.features if found[name] is None]
     if table.is_sparse:
-        table.rename([encoding.target.column])
+        names = [encoding.target.column]
     elif not table.has_header or (absent and not encoding.has_header):
-        table.rename(_by_position(table, encoding))
-        absent = []
+        return _by_position(table, encoding)
     else:
         wanted = {theirs: ours for ours, theirs in found.items() if theirs and (ours == theirs or theirs not in found)}
-        table.rename([wanted.get(name, name) for name in table.names])
-        absent = [name for name in encoding.features if name not in table]
+        names = [wanted.get(name, name) for name in table.file_names]
+        absent = sorted(set(encoding.features) - set(names), key=encoding.features.index)
     if absent:
         raise finder.unknown(absent[0], f"The model needs {listing(absent)}")
+    return names
+
+
+def check_units(encoding: Encoding, table: Table) -> None:
     for name, column in encoding.columns.items():
-        unit = table.census(name).unit if name in table and column.role == "number" else ""
+        if column.role != "number" or not (unit := table.type(name).unit):
+            continue
+        base, power = split_scale(unit)
+        if unit == column.unit or (column.scaled and base == column.unit):
+            continue
         # A workbook holds 5% as 0.05, so plain numbers in the fit say nothing about typed percentages.
-        if unit and unit != column.unit and (column.unit or unit == "%"):
+        if column.unit or unit == "%" or power:
             fitted = f"in {column.unit}" if column.unit else "on plain numbers"
             raise InputError(f"{table.label}, column {name}: it is in {unit}, but the model was fitted {fitted}.")
+    for name, column in encoding.columns.items():
+        if table.type(name).scaled and split_scale(column.unit)[1]:
+            raise InputError(
+                f"{table.label}, column {name}: it mixes K, M or B, but the model was fitted in {column.unit}."
+            )
 
 
 def _by_position(table: Table, encoding: Encoding) -> list[str]:
     fitted, features = list(encoding.file_columns), set(encoding.features)
     without_target = [name for name in fitted if name != encoding.target.column]
     features_only = [name for name in fitted if name in features]
-    filled = max((at for at, name in enumerate(table.names, 1) if table.census(name).kind != "empty"), default=0)
+    filled = max((table.position[name] + 1 for name in table.filled_names), default=0)
     for width in (len(table.names), filled):
         for names in (fitted, without_target, features_only):
             if len(names) == width and features <= set(names):
-                return names + [f"column {place}" for place in range(width + 1, len(table.names) + 1)]
+                return names + [f"column {position}" for position in range(width + 1, len(table.names) + 1)]
     raise InputError(
         f"{table.label} has {len(table.names)} columns, to be matched by position, but the model was fitted on "
         f"{len(fitted)} ({listing(fitted)}). Give it those, with or without the target, or a header that names them."

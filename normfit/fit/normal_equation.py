@@ -1,170 +1,185 @@
-"""The passes of a regression over its rows. Each is a map over blocks and a merge."""
+"""The passes that the normal equation needs: its moments, and again more precisely if a solution is in doubt."""
 
-from collections.abc import Iterator
-from functools import reduce
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from operator import add
 
 import numpy as np
 
 from normfit import limits
-from normfit.design.centring import basis_of, centred, whole_columns
-from normfit.design.dataset import Dataset, Rows
+from normfit.design.centring import basis_of, centres_of, whole_columns
 from normfit.design.encoding import Encoding
+from normfit.design.plan import Plan
+from normfit.design.survey import Survey
+from normfit.engine.passes import Engine
 from normfit.errors import InputError
+from normfit.fit.dataset import Dataset, Rows, first_block, scan
 from normfit.fit.folds import Folds, members_by_fold
-from normfit.model.models import RegressionModel
 from normfit.numerics.arrays import Floats
 from normfit.numerics.double_double import DoubleDouble, Number, rounded
-from normfit.numerics.matrix import Matrix
+from normfit.options import RegressionOptions
 from normfit.regression.basis import Basis
 from normfit.regression.moments import Moments
-from normfit.regression.sandwich import Meat, cluster_meat, cluster_scores, hc3_meat
 from normfit.regression.solve import Solution, solve
+from normfit.table.block import Block
+from normfit.table.table import Table
 
 _CHEAP_TO_BE_EXACT = 2e7  # rows * columns^2 for which double-double moments take a few milliseconds
-_SQUARE_COPIES, _DOUBLE_DOUBLE_COPIES = (
-    10,
-    4,
-)  # of X'X that a fit holds at its peak, and the factor in double-double precision
+_COPIES = 10  # of X'X, that a fit holds at its peak
+_COPIES_PER_FOLD = 3
+_DOUBLE_DOUBLE_FACTOR = 4
 _HARMLESS_CANCELLATION = 1e3  # between the terms of a prediction
 
 
-def check_normal_width(width: int, folds: int, *, exact: bool = False) -> None:
+@dataclass(frozen=True)
+class _ByFold:
+    moments: Mapping[int, Moments]
+
+    def __add__(self, other: "_ByFold") -> "_ByFold":
+        moments = dict(self.moments)
+        for fold, more in other.moments.items():
+            moments[fold] = moments[fold] + more if fold in moments else more
+        return _ByFold(moments)
+
+
+def _check_width(width: int, survey: Survey | None = None, *, folds: int, exact: bool = False) -> None:
     fix = "Use --method gradient, or fewer features."
     if width > limits.NORMAL_EQUATION_COLUMNS:
         raise InputError(
             f"The model has {width:,} columns, and the normal equation's limit is "
             f"{limits.NORMAL_EQUATION_COLUMNS:,}. {fix}"
         )
-    copies = (_SQUARE_COPIES + 3 * folds) * (_DOUBLE_DOUBLE_COPIES if exact else 1)
+    copies = (_COPIES + _COPIES_PER_FOLD * folds) * (_DOUBLE_DOUBLE_FACTOR if exact else 1)
     limits.require_memory(8 * width**2 * copies, f"The normal equation in {width:,} columns", fix)
 
 
-def weighted(design: Matrix, values: Floats, row_weights: Floats | None) -> tuple[Matrix, Floats]:
-    if row_weights is None:
-        return design, values
-    roots = np.sqrt(row_weights)
-    return design.scale_rows(roots), values * roots
-
-
-def _moments(encoding: Encoding, rows: Rows, exact: bool) -> Moments:
-    block, weights, local = rows.block, rows.weights, encoding.for_block(rows.block)
+def moments_of(encoding: Encoding, rows: Rows, *, exact: bool) -> Moments:
+    """With a column for each level that these rows hold."""
+    block, weights = rows.block, rows.weights
+    local = encoding.for_block(block)
+    gram: Number
     if exact:
         design = local.exact_design(block)
-        gram: Number = design.cross(design if weights is None else local.exact_design(block, weights))
+        gram = design.cross(design if weights is None else design.scale_rows(weights))
     else:
         gram = local.design(block).gram(weights)
     if weights is None:
-        return Moments(local.keys, gram, len(block), len(block), 0.0)
+        return Moments(local.keys, gram, len(block), total_weight=len(block), log_weights=0.0)
     return Moments(local.keys, gram, len(block), float(weights.sum()), float(np.log(weights).sum()))
 
 
+def _moments_by_fold(encoding: Encoding, folds: Folds | None, rows: Rows, *, exact: bool) -> _ByFold:
+    if folds is None:
+        return _ByFold({0: moments_of(encoding, rows, exact=exact)})
+    members = members_by_fold(folds.of_rows(rows.used_before, len(rows.block)))
+    return _ByFold({fold: moments_of(encoding, rows.take(own), exact=exact) for fold, own in members})
+
+
+@dataclass(frozen=True)
 class NormalEquation:
-    """Reads the moments, for each fold if there are folds, and again more precisely if a solution is in doubt."""
+    dataset: Dataset
+    folds: Folds | None
+    standardize: bool
+    sample: Block  # from which the centres come
+    encoding: Encoding  # with those centres
+    basis: Basis
+    by_fold: list[Moments]
 
-    def __init__(self, dataset: Dataset, folds: Folds | None, *, penalised: bool, standardize: bool) -> None:
-        self.dataset, self._folds, self._standardize = dataset, folds, standardize
-        table = dataset.plan.table
-        self._first = table.first_block(dataset.uses)
+    @classmethod
+    def read(cls, table: Table, plan: Plan, options: RegressionOptions, engine: Engine) -> "NormalEquation":
+        folds = Folds.of(options)
+        sample = first_block(table, plan)
         # Standardising needs the spread of the file's own powers and products.
-        dataset.encoding = centred(dataset.encoding, self._first, lone_only=penalised and standardize)
-        width = dataset.encoding.for_block(self._first).width
-        self._read(
-            exact=table.is_small and max(len(self._first), table.head_rows, 10 * width) * width**2 < _CHEAP_TO_BE_EXACT
+        centres = centres_of(plan.encoding, sample, lone_only=any(options.ridges) and options.standardize)
+        draft = replace(plan.encoding, centres=centres)
+        width = draft.for_block(sample).width
+        rows = sum(len(part.parsed or ()) for part in table.head)
+        exact = table.head_is_whole and max(rows, 10 * width) * width**2 < _CHEAP_TO_BE_EXACT
+        dataset, moments = scan(
+            table,
+            plan,
+            engine,
+            check=partial(_check_width, folds=options.cv or 0),
+            keep_blocks=folds is not None or options.errors != "classical",
+            # A row's fold depends on the count of rows before it, which the first pass has yet to find.
+            task=None if folds else partial(_moments_by_fold, draft.with_target, None, exact=exact),
         )
-
-    def _read(self, *, exact: bool) -> None:
-        dataset, folds = self.dataset, self._folds
-        encoding, totals = dataset.encoding.with_target, dict[int, Moments]()
-        if exact and dataset.survey.used:
-            check_normal_width(encoding.width, folds.count if folds else 0, exact=True)
-
-        def measure(rows: Rows) -> list[tuple[int, Moments]]:
-            if folds is None:
-                return [(0, _moments(encoding, rows, exact))]
-            members = members_by_fold(folds.of_rows(rows.used_before, len(rows.block)))
-            return [(fold, _moments(encoding, rows.take(places), exact)) for fold, places in members]
-
-        for parts in dataset.map(measure, "Refining" if exact and dataset.survey.used else "Reading"):
-            for fold, moments in parts:
-                totals[fold] = totals[fold] + moments if fold in totals else moments
         if folds:
             folds.require_rows(dataset.survey.used)
-        places = {term: place for place, term in enumerate(encoding.terms)}
-        final = dataset.encoding.with_target
-        keys = [(places[final.terms[place]], levels) for place, levels in final.keys]
-        self._by_fold = [totals.pop(fold).arranged(keys) for fold in sorted(totals)]
-        self.basis: Basis = basis_of(dataset.encoding, whole_columns(self._first))
+        encoding = replace(dataset.encoding, centres=centres)
+        equation = cls(
+            dataset, folds, options.standardize, sample, encoding, basis_of(encoding, whole_columns(sample)), []
+        )
+        if moments is None:
+            return equation._measured(exact=exact, stage="Summing")
+        return equation._with_moments(moments, draft)
 
-    def _is_sound(self, solutions: list[Solution]) -> bool:
-        """If not, the moments have been read again, and the solving must start over."""
-        if any(solution.is_in_doubt for solution in solutions):
-            self._read(exact=True)
-        elif any(self.basis.needs_dropped_column(solution.kept) for solution in solutions):
-            self.dataset.encoding = centred(self.dataset.encoding, self._first, lone_only=True)
-            self._read(exact=True)
-        else:
-            return True
-        return False
+    def _with_moments(self, moments: _ByFold, measured: Encoding) -> "NormalEquation":
+        """The encoding that they were measured under may have terms that the fit has since dropped."""
+        index_of = {term: index for index, term in enumerate(measured.with_target.terms)}
+        final = self.encoding.with_target
+        keys = [(index_of[final.terms[index]], levels) for index, levels in final.keys]
+        return replace(self, by_fold=[moments.moments[fold].arranged(keys) for fold in sorted(moments.moments)])
 
-    def solve(self, ridge: float) -> Solution:
-        solution = solve(reduce(add, self._by_fold), self.basis, ridge, self._standardize)
-        if not self._is_sound([solution]):
-            return self.solve(ridge)
-        return solution.corrected(self._residual_products(solution)) if solution.needs_correction else solution
+    def _measured(self, *, exact: bool, stage: str) -> "NormalEquation":
+        _check_width(self.encoding.width + 1, folds=self.folds.count if self.folds else 0, exact=exact)
+        task = partial(_moments_by_fold, self.encoding.with_target, self.folds, exact=exact)
+        return self._with_moments(self.dataset.sum(task, stage), self.encoding)
 
-    def _residual_products(self, solution: Solution) -> Floats:
-        encoding = self.dataset.encoding
+    def _is_sound(self, solution: Solution) -> bool:
+        return not solution.is_in_doubt and not self.basis.needs_dropped_column(solution.kept)
 
-        def products(rows: Rows) -> Floats:
-            design = encoding.design(rows.block)
-            residuals = encoding.values(rows.block, encoding.target) - design @ solution.coefficients
-            return design.rmatvec(residuals if rows.weights is None else residuals * rows.weights)
+    def _refined(self, unsound: Solution) -> "NormalEquation":
+        """In double-double; and if that was not the trouble, without centres that reach a dependent column."""
+        equation = self
+        if not unsound.is_in_doubt:
+            encoding = replace(self.encoding, centres=centres_of(self.encoding, self.sample, lone_only=True))
+            equation = replace(self, encoding=encoding, basis=basis_of(encoding, whole_columns(self.sample)))
+        return equation._measured(exact=True, stage="Refining")
 
-        return reduce(add, self.dataset.map(products, "Refining"))
+    def solve(self, ridge: float) -> tuple[Encoding, Solution]:
+        """The solution's coefficients are those of the encoding that comes with it."""
+        solution = solve(reduce(add, self.by_fold), self.basis, ridge, self.standardize)
+        if not self._is_sound(solution):
+            refined = self._refined(solution)
+            del solution
+            return refined.solve(ridge)
+        if solution.needs_correction:
+            task = partial(_residual_products, self.encoding, rounded(solution.coefficients))
+            solution = solution.corrected(self.dataset.sum(task, "Refining"))
+        return self.encoding, solution
+
+    def solve_folds(self, ridges: list[float]) -> tuple["NormalEquation", list[list[Number]]]:
+        """For each fold and ridge, the coefficients fitted without that fold; and the equation that gave them."""
+        coefficients = []
+        for moments in self._training_moments():
+            solutions = [solve(moments, self.basis, ridge, self.standardize) for ridge in ridges]
+            if unsound := [solution for solution in solutions if not self._is_sound(solution)]:
+                return self._refined(unsound[0]).solve_folds(ridges)
+            coefficients.append([prediction_coefficients(solution) for solution in solutions])
+        return self, coefficients
 
     def _training_moments(self) -> Iterator[Moments]:
         """Sums of the other folds. Taking a fold away from the total instead would cancel."""
         later: list[Moments | None] = [None]
-        for moments in self._by_fold[:0:-1]:
+        for moments in reversed(self.by_fold[1:]):
             later.append(moments + later[-1] if later[-1] else moments)
         earlier = None
-        for moments in self._by_fold:
+        for moments in self.by_fold:
             yield reduce(add, filter(None, [earlier, later.pop()]))
             earlier = earlier + moments if earlier else moments
 
-    def fold_weights(self, ridges: list[float]) -> list[list[Number]]:
-        """For each fold and ridge, the weights fitted without that fold."""
-        weights = []
-        for moments in self._training_moments():
-            solutions = [solve(moments, self.basis, ridge, self._standardize) for ridge in ridges]
-            if not self._is_sound(solutions):
-                return self.fold_weights(ridges)
-            weights.append([prediction_weights(solution) for solution in solutions])
-        return weights
+
+def _residual_products(encoding: Encoding, coefficients: Floats, rows: Rows) -> Floats:
+    design = encoding.design(rows.block)
+    residuals = encoding.values(rows.block, encoding.target) - design @ coefficients
+    return design.rmatvec(residuals if rows.weights is None else residuals * rows.weights)
 
 
-def prediction_weights(solution: Solution) -> Number:
-    """Doubles, unless the terms of a prediction cancel so far that it needs double-double precision too."""
-    weights, norms = solution.coefficients, np.sqrt(np.diag(rounded(solution.moments.gram)))
-    cancels = np.abs(rounded(weights)) @ norms[:-1] > _HARMLESS_CANCELLATION * norms[-1]
-    return weights if isinstance(weights, DoubleDouble) and cancels else rounded(weights).copy()
-
-
-def sandwich_meat(dataset: Dataset, model: RegressionModel, solution: Solution) -> Meat:
-    """One more pass, for --robust or --cluster."""
-    cluster, root = dataset.plan.cluster, solution.root
-
-    def weighted_rows(rows: Rows) -> tuple[Matrix, Floats]:
-        return weighted(model.encoding.design(rows.block), model.residuals(rows.block), rows.weights)
-
-    if cluster is None:
-        return reduce(add, dataset.map(lambda rows: hc3_meat(*weighted_rows(rows), root), "Robust errors"))
-
-    def scores(rows: Rows) -> tuple[list[str], Floats]:
-        codes, names = rows.block.levels[cluster]
-        return names, cluster_scores(*weighted_rows(rows), codes, len(names))
-
-    return cluster_meat(
-        dataset.map(scores, "Clustered errors"), dataset.survey.levels[cluster], root, solution.moments.rows
-    )
+def prediction_coefficients(solution: Solution) -> Number:
+    """Doubles, unless the terms of a prediction cancel so far that it needs double-double too."""
+    coefficients = solution.coefficients
+    norms = np.sqrt(np.diag(rounded(solution.moments.gram)))
+    cancels = np.abs(rounded(coefficients)) @ norms[:-1] > _HARMLESS_CANCELLATION * norms[-1]
+    return coefficients if isinstance(coefficients, DoubleDouble) and cancels else rounded(coefficients).copy()

@@ -1,13 +1,15 @@
 """The rows and curves that a plot shows. A large fit is thinned, since a picture cannot show more."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from normfit.design.dataset import Dataset, Rows
 from normfit.errors import UsageError
-from normfit.fit.regression import RegressionResult
+from normfit.fit.dataset import Dataset, Rows
+from normfit.fit.results import RegressionResult
 from normfit.fit.svm import SvmResult
+from normfit.model.models import RegressionModel
 from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix
 from normfit.table.block import Block
@@ -37,29 +39,30 @@ def _dataset(result: RegressionResult) -> Dataset:
     return result.dataset
 
 
+def _sample(model: RegressionModel, share: float, rows: Rows) -> tuple[Floats, Floats]:
+    """A fair sample and the worst rows: the feature, the fit, the residual and its weighted form."""
+    block = rows.block
+    residuals = model.residuals(block)
+    scaled = residuals if rows.weights is None else residuals * np.sqrt(rows.weights)
+    actual = model.encoding.values(block, model.encoding.target) + model.target_centre
+    points = np.stack([block.numbers[0], actual - residuals, residuals, scaled])
+    worst = np.argsort(-np.abs(scaled))[: _MOST_OUTLIERS if share < 1 else 0]
+    return points[:, thinned(len(block), share, rows.used_before)], points[:, worst]
+
+
 def sample_residuals(result: RegressionResult) -> Residuals:
-    model, share = result.model, MOST_POINTS / result.rows["used"]
-
-    def sample(rows: Rows) -> tuple[Floats, Floats]:
-        block, residuals = rows.block, model.residuals(rows.block)
-        scaled = residuals if rows.weights is None else residuals * np.sqrt(rows.weights)
-        actual = model.encoding.values(block, model.encoding.target) + model.target_centre
-        points = np.stack([block.numbers[0], actual - residuals, residuals, scaled])
-        worst = np.argsort(-np.abs(scaled))[: _MOST_OUTLIERS * (share < 1)]
-        return points[:, thinned(len(block), share, rows.used_before)], points[:, worst]
-
-    fair, worst = (np.hstack(parts) for parts in zip(*_dataset(result).map(sample, "Plotting"), strict=True))
-    points = np.hstack([fair, worst[:, np.argsort(-np.abs(worst[3]))[:_MOST_OUTLIERS]]])
-    return Residuals(
-        points[0], points[1], points[2], np.sort(fair[3]) / (np.sqrt(result.rss / result.rows["used"]) or 1)
-    )
+    task = partial(_sample, result.model, MOST_POINTS / result.rows["used"])
+    fair, worst = map(np.hstack, zip(*_dataset(result).map(task, "Plotting"), strict=True))
+    feature, fitted, residuals, _ = np.hstack([fair, worst[:, np.argsort(-np.abs(worst[3]))[:_MOST_OUTLIERS]]])
+    deviation = np.sqrt(result.rss / result.rows["used"]) or 1
+    return Residuals(feature, fitted, residuals, np.sort(fair[3]) / deviation)
 
 
 def fitted_curve(result: RegressionResult) -> tuple[Floats, Floats, Floats | None]:
     """For a model of one numeric column: its values, the fit there, and the half-width of the band of the mean."""
     model, (name,) = result.model, result.model.encoding.features
     values = np.linspace(*_dataset(result).survey.ranges()[name], _CURVE_POINTS)
-    block = Block(values[None], {name: 0}, {}, {}, None, np.arange(_CURVE_POINTS), str)
+    block = Block(values[None], {name: 0}, np.arange(_CURVE_POINTS))
     return values, model.fitted(block), model.half_widths(block, np.inf) if model.uncertainty else None
 
 

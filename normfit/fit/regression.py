@@ -1,73 +1,54 @@
-"""fit_regression: prepare, solve, and summarise into a plain result."""
+"""A regression: read, validate, solve, and summarise into a plain result."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from normfit import limits
-from normfit.design.dataset import Dataset
-from normfit.design.plan import Choices, Plan
-from normfit.errors import InputError, Notice, listing, require_usage
-from normfit.fit.conjugate_gradients import ConjugateGradients
+from normfit.design.centring import basis_of
+from normfit.design.encoding import Encoding
+from normfit.design.plan import Plan
+from normfit.engine.passes import Engine
+from normfit.errors import Notice, listing
+from normfit.fit.dataset import Dataset, with_plan
 from normfit.fit.folds import Folds
-from normfit.fit.normal_equation import NormalEquation, check_normal_width, prediction_weights, sandwich_meat
+from normfit.fit.least_squares_in_memory import HeldRows
+from normfit.fit.normal_equation import NormalEquation, prediction_coefficients
 from normfit.fit.regression_folds import held_out_errors
-from normfit.fit.results import NOT_IN_JSON, Result
+from normfit.fit.results import RegressionResult
+from normfit.fit.standard_errors import require_clusters, sandwich_meat
+from normfit.model.metrics import Metrics
 from normfit.model.models import RegressionModel, Uncertainty
 from normfit.numerics.arrays import EPSILON, Floats, finite_or_none
 from normfit.numerics.double_double import Number, double_double, rounded
-from normfit.options import Names, Progress, ReadOptions, as_list, as_numbers, as_whole, no_progress
-from normfit.parallel import serial_blas
+from normfit.options import RegressionOptions
 from normfit.regression.basis import Basis
-from normfit.regression.conjugate_gradients import TOLERANCE, IterativeSolution
+from normfit.regression.conjugate_gradients import TOLERANCE
 from normfit.regression.diagnosis import Diagnosis
 from normfit.regression.distributions import t_quantile
+from normfit.regression.estimability import NullSpace
 from normfit.regression.inference import Inference, infer
 from normfit.regression.solve import Solution
-from normfit.table.table import Data, Table
-
-METRICS = ("rmse", "mae", "r_squared")
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class RegressionResult(Result):
-    command: ClassVar[str] = "regress"
-    weights: dict[str, float | None]
-    method: str
-    ridge: float
-    standardize: bool
-    errors: str | None
-    clusters: int | None
-    confidence: float
-    singular: bool | None
-    rank: int | None
-    rss: float
-    residual_sd: float | None
-    residual_df: int | None
-    r_squared: float | None
-    r_squared_centred: bool
-    adjusted_r_squared: float | None
-    f_statistic: float | None
-    f_p_value: float | None
-    aic: float | None
-    bic: float | None
-    inference: list[dict[str, Any]]
-    solver: dict[str, float] | None
-    model: RegressionModel = field(metadata=NOT_IN_JSON)
-    dataset: Dataset | None = field(metadata=NOT_IN_JSON)  # a plot reads the rows again
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"dataset": None}  # open files cannot go to another process
+from normfit.table.formats import Data
+from normfit.table.table import Table
 
 
 @dataclass(frozen=True)
+class _Choice:
+    """The ridge to fit, and the cross-validation that chose it."""
+
+    ridge: float
+    validation: Metrics | None = None
+    notices: list[Notice] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
 class _Fit:
     """What either method found."""
 
     model: RegressionModel
-    weights: Floats  # in the file's terms; NaN for a dependent column
+    coefficients: Floats  # in the file's terms; NaN for a dependent column
     rss: float
     explained: float
     inference: Inference
@@ -77,164 +58,151 @@ class _Fit:
     solver: dict[str, float] | None = None
 
 
-def fit_regression(
-    data: Data,
-    *,
-    target: str | int | None = None,
-    features: Names | None = None,
-    ignore: Names | None = None,
-    categorical: Names | None = None,
-    baseline: Names | Mapping[str, object] | None = None,
-    intercept: bool = True,
-    degree: int = 1,
-    weights: str | int | None = None,
-    ridge: float | Sequence[float] = 0.0,
-    standardize: bool = False,
-    robust: bool = False,
-    cluster: str | int | None = None,
-    confidence: float = 0.95,
-    method: Literal["normal", "gradient"] = "normal",
-    cv: int | None = None,
-    metric: str | None = None,
-    seed: int = 0,
-    read: ReadOptions | None = None,
-    progress: Progress = no_progress,
-) -> RegressionResult:
-    """Least squares. `data` is a path, a list of paths, a DataFrame, an array, or a pair (features, target).
+def fit_least_squares(data: Data, options: RegressionOptions, engine: Engine) -> RegressionResult:
+    method = _by_normal_equation if options.method == "normal" else _by_gradients
+    return with_plan(data, options, engine, partial(method, options=options, engine=engine))
 
-    The options are those of `normfit regress`. Raises UsageError or InputError, with a message that gives the fix.
-    """
-    ridges, folds = as_numbers(ridge, "--ridge"), Folds.of(cv, seed, metric, METRICS)
-    errors = "cluster" if cluster is not None else "hc3" if robust else "classical"
-    require_usage(method in ("normal", "gradient"), "--method takes normal or gradient.")
-    degree = as_whole(degree, "--degree", 1, limits.POWER)
-    require_usage(0 < confidence < 1, "--confidence takes a share between 0 and 1, such as 0.95.")
-    require_usage(
-        all(value == 0 or 1 / limits.MAGNITUDE <= value <= limits.MAGNITUDE for value in ridges),
-        f"--ridge takes 0, or numbers from {1 / limits.MAGNITUDE:g} to {limits.MAGNITUDE:g}.",
+
+def _choose(
+    dataset: Dataset, encoding: Encoding, folds: Folds, ridges: list[float], coefficients: list[list[Number]]
+) -> _Choice:
+    outcomes, notices = held_out_errors(dataset, encoding, folds, coefficients)
+    best, validation = folds.choose([{"ridge": ridge} for ridge in ridges], outcomes)
+    return _Choice(ridges[best], validation, notices)
+
+
+def _by_normal_equation(table: Table, plan: Plan, options: RegressionOptions, engine: Engine) -> RegressionResult:
+    equation = NormalEquation.read(table, plan, options, engine)
+    choice = _Choice(options.ridges[0])
+    if folds := equation.folds:
+        equation, coefficients = equation.solve_folds(options.ridges)
+        choice = _choose(equation.dataset, equation.encoding, folds, options.ridges, coefficients)
+    encoding, solution = equation.solve(choice.ridge)
+    return _result(equation.dataset, _summarise(equation.dataset, encoding, solution, options), choice, options)
+
+
+def _by_gradients(table: Table, plan: Plan, options: RegressionOptions, engine: Engine) -> RegressionResult:
+    rows = HeldRows.read(table, plan, options, engine)
+    choice = _Choice(options.ridges[0])
+    folds_converged = True
+    if folds := Folds.of(options):
+        by_fold = rows.solve_folds(folds, options.ridges)
+        folds_converged = all(solution.converged for fold in by_fold for solution in fold)
+        coefficients: list[list[Number]] = [[solution.coefficients for solution in fold] for fold in by_fold]
+        choice = _choose(rows.dataset, rows.encoding, folds, options.ridges, coefficients)
+    solution = rows.solve(choice.ridge)
+
+    notices = []
+    if not (solution.converged and folds_converged):
+        where = "fell short in a fold" if solution.converged else f"stopped at a gradient of {solution.gradient:.1e}"
+        message = f"Conjugate gradients {where}, above {TOLERANCE:g}, so the weights are not final."
+        notices.append(Notice("not_converged", f"{message} Use --method normal, or add --ridge."))
+    if solution.rss <= TOLERANCE**2 * solution.total:
+        message = "The target is constant, or the features determine it exactly. --method normal states the relation."
+        notices.append(Notice("perfect_fit", message))
+    fit = _Fit(
+        model=RegressionModel(rows.encoding, solution.coefficients, weights_column=plan.weights, inputs=table.paths),
+        coefficients=_in_file_terms(solution.coefficients, basis_of(rows.encoding, set())),
+        rss=solution.rss,
+        explained=max(solution.total - solution.rss, 0.0),
+        inference=Inference.undefined(rows.encoding.width),
+        notices=notices,
+        solver={"steps": solution.steps, "gradient": solution.gradient},
     )
-    require_usage(len(ridges) == 1 or folds, "Several values of --ridge need --cv to choose among them.")
-    require_usage(not robust or cluster is None, "--robust and --cluster are two kinds of standard error. Choose one.")
-    require_usage(
-        errors == "classical" or (method == "normal" and not any(ridges)),
-        "--robust and --cluster change the standard errors, and --ridge and --method gradient give none.",
+    return _result(rows.dataset, fit, choice, options)
+
+
+def _in_file_terms(centred: Number, basis: Basis) -> Floats:
+    residual = double_double(np.ones(len(centred) + 1))  # as a combination of the columns and the target
+    residual[:-1] = -centred
+    return 0.0 - basis.uncentre(residual)[:-1]
+
+
+def _summarise(dataset: Dataset, encoding: Encoding, solution: Solution, options: RegressionOptions) -> _Fit:
+    coefficients = _in_file_terms(solution.coefficients, solution.basis)
+    if solution.is_perfect:  # a coefficient that moves no fitted value by a rounding error is 0, not noise
+        gram = rounded(solution.moments.gram)
+        norms = np.sqrt(np.abs(solution.basis.plain_squares(gram)))
+        coefficients[np.abs(coefficients) * norms[:-1] < EPSILON * np.sqrt(gram[-1, -1])] = 0
+    # Standardising makes a constant column 0, which is no fault.
+    is_excused = solution.constant[:-1] & ~solution.kept & options.standardize
+    is_dependent = ~solution.kept & ~is_excused
+    coefficients[is_dependent] = np.nan
+    full = encoding.with_target
+    excused = frozenset(np.flatnonzero(is_excused).tolist())
+    notices = list(Diagnosis(solution, full.names, full.sources, excused).notices())
+    model = RegressionModel(
+        encoding,
+        prediction_coefficients(solution),
+        weights_column=dataset.plan.weights,
+        null_space=None if solution.is_penalised else NullSpace.of(solution, is_dependent),
+        inputs=dataset.table.paths,
     )
-    require_usage(intercept or not standardize, "--standardize centres the columns, which --no-intercept forbids.")
+    rss, explained = solution.sums_of_squares
+    fit = _Fit(
+        model=model,
+        coefficients=coefficients,
+        rss=rss,
+        explained=explained,
+        inference=Inference.undefined(len(coefficients)),
+        notices=notices,
+        rank=solution.rank,
+    )
+    return fit if solution.is_penalised else _with_inference(fit, dataset, solution, options)
 
-    if isinstance(baseline, Mapping):
-        baseline = [f"{name}={level}" for name, level in baseline.items()]
-    choices = Choices(False, target, features, ignore, categorical, intercept, degree, baseline, weights, cluster)
-    plan = Plan(Table(data, read), choices)
-    with serial_blas():
-        solver: NormalEquation | ConjugateGradients
-        if method == "normal":
-            dataset = Dataset(plan, progress, lambda width, _: check_normal_width(width, cv or 0))
-            solver = NormalEquation(dataset, folds, penalised=any(ridges), standardize=standardize)
-        else:
-            dataset = Dataset(plan, progress)
-            solver = ConjugateGradients(dataset, folds, progress, penalised=any(ridges), standardize=standardize)
-        chosen, validation, notices = ridges[0], None, list[Notice]()
-        if folds:
-            outcomes, notices = held_out_errors(dataset, folds, solver.fold_weights(ridges))
-            best, validation = folds.choose([{"ridge": value} for value in ridges], outcomes)
-            chosen = ridges[best]
-        if isinstance(solver, NormalEquation):
-            fit = _summarise_solution(dataset, solver.solve(chosen), errors, confidence, standardize)
-        else:
-            fit = _summarise_descent(dataset, solver.solve(chosen), solver)
 
-    names, inference, first = dataset.encoding.names, fit.inference, int(intercept)
-    columns = {"weight": fit.weights, **{name: getattr(inference, name) for name in Inference.PER_WEIGHT}}
-    table = [
-        {"name": name} | {key: finite_or_none(values[at]) for key, values in columns.items()}
-        for at, name in enumerate(names)
+def _with_inference(fit: _Fit, dataset: Dataset, solution: Solution, options: RegressionOptions) -> _Fit:
+    require_clusters(dataset)
+    model, notices, meat = fit.model, list(fit.notices), None
+    if options.errors != "classical" and not solution.is_perfect:
+        meat = sandwich_meat(dataset, model, solution.root)
+    inference = infer(solution, fit.coefficients, options.confidence, meat)
+    if meat and meat.blind is not None:
+        names = [model.encoding.names[at] for at in np.flatnonzero(np.isnan(inference.std_error) & solution.kept)]
+        message = f"No robust error for {listing(names)}: a single row decides it, and that row's residual is always 0."
+        notices.append(Notice("full_leverage", message, tuple(names)))
+    if inference.covariance_root is not None:
+        quantile = t_quantile(options.confidence, inference.test_df)
+        uncertainty = Uncertainty(inference.covariance_root, inference.residual_sd, quantile, options.confidence)
+        model = replace(model, uncertainty=uncertainty)
+    residual_df = solution.moments.rows - solution.rank
+    return replace(fit, model=model, inference=inference, notices=notices, residual_df=residual_df)
+
+
+def _result(dataset: Dataset, fit: _Fit, choice: _Choice, options: RegressionOptions) -> RegressionResult:
+    encoding, cluster = dataset.encoding, dataset.plan.cluster
+    columns = {"weight": fit.coefficients, **{name: getattr(fit.inference, name) for name in Inference.PER_WEIGHT}}
+    cells = {key: list(map(finite_or_none, values.tolist())) for key, values in columns.items()}
+    table: list[dict[str, Any]] = [
+        {"name": name} | {key: cells[key][at] for key in cells} for at, name in enumerate(encoding.names)
     ]
-    notices = dataset.notices + fit.notices + notices
+    notices = [*dataset.notices, *fit.notices, *choice.notices]
+    total = fit.explained + fit.rss
     return RegressionResult(
-        target=dataset.encoding.target.name,
+        target=encoding.target.name,
         rows=dataset.row_counts,
         input=dataset.reading,
-        intercept=float(fit.weights[0]) if intercept else None,
-        weights=dict(zip(names[first:], map(finite_or_none, fit.weights[first:]), strict=True)),
+        intercept=float(fit.coefficients[0]) if options.intercept else None,
+        weights={row["name"]: row["weight"] for row in (table[1:] if options.intercept else table)},
+        baselines=dict(encoding.baselines),
         converged=all(notice.code != "not_converged" for notice in notices),
-        cross_validation=validation,
+        cross_validation=choice.validation,
         warnings=notices,
-        method=method,
-        ridge=chosen,
-        standardize=standardize,
-        errors=errors if method == "normal" and not chosen else None,
-        clusters=len(dataset.survey.levels[plan.cluster]) if plan.cluster else None,
-        confidence=confidence,
-        singular=None if fit.rank is None else bool(np.isnan(fit.weights).any()),
+        method=options.method,
+        ridge=choice.ridge,
+        standardize=options.standardize,
+        errors=options.errors if options.method == "normal" and not choice.ridge else None,
+        clusters=len(dataset.survey.levels[cluster]) if cluster else None,
+        confidence=options.confidence,
+        singular=None if fit.rank is None else bool(np.isnan(fit.coefficients).any()),
         rank=fit.rank,
         rss=fit.rss,
         residual_df=fit.residual_df,
-        r_squared=fit.explained / (fit.explained + fit.rss) if fit.explained + fit.rss else None,
-        r_squared_centred=intercept,
-        **{name: finite_or_none(getattr(inference, name)) for name in Inference.OVERALL},
+        r_squared=fit.explained / total if total else None,
+        r_squared_centred=options.intercept,
+        **{name: finite_or_none(getattr(fit.inference, name)) for name in Inference.OVERALL},
         inference=table,
         solver=fit.solver,
         model=fit.model,
-        dataset=dataset,
-    )
-
-
-def _model(dataset: Dataset, weights: Number) -> RegressionModel:
-    plan = dataset.plan
-    missing = tuple(as_list(plan.table.options.missing))
-    return RegressionModel(dataset.encoding, missing, weights, None, plan.weights, inputs=tuple(plan.table.paths))
-
-
-def _file_weights(centred: Number, basis: Basis) -> Floats:
-    combination = double_double(np.ones(len(centred) + 1))
-    combination[:-1] = -centred
-    return 0.0 - basis.uncentre(combination)[:-1]
-
-
-def _summarise_solution(
-    dataset: Dataset, solution: Solution, errors: str, confidence: float, standardize: bool
-) -> _Fit:
-    encoding, rows, cluster = dataset.encoding.with_target, solution.moments.rows, dataset.plan.cluster
-    model, weights = _model(dataset, prediction_weights(solution)), _file_weights(solution.coefficients, solution.basis)
-    if solution.is_perfect:  # a weight that moves no fitted value by a rounding error is 0, not noise
-        norms = np.sqrt(np.abs(solution.basis.plain_squares(rounded(solution.moments.gram))))
-        weights[np.abs(weights) * norms[:-1] < EPSILON * np.sqrt(rounded(solution.moments.gram)[-1, -1])] = 0
-    excused = solution.constant[:-1] & ~solution.kept & standardize
-    weights[~solution.kept & ~excused] = np.nan
-    excused_places = frozenset(np.flatnonzero(excused).tolist())
-    notices = list(Diagnosis(solution, encoding.names, encoding.sources, excused_places).notices())
-    fit = _Fit(model, weights, *solution.sums_of_squares, Inference.undefined(len(weights)), notices, solution.rank)
-    if solution.is_penalised:
-        return fit
-    if cluster and len(dataset.survey.levels[cluster]) < 2:
-        raise InputError(f"--cluster needs at least two groups, and {cluster} has one.")
-    meat = sandwich_meat(dataset, model, solution) if errors != "classical" and not solution.is_perfect else None
-    inference = infer(solution, weights, confidence, meat)
-    if meat and meat.blind is not None:
-        blind = [encoding.names[at] for at in np.flatnonzero(np.isnan(inference.std_error) & solution.kept)]
-        message = f"No robust error for {listing(blind)}: a single row decides it, and that row's residual is always 0."
-        notices.append(Notice("full_leverage", message, tuple(blind)))
-    if inference.covariance_root is not None:
-        quantile = t_quantile(confidence, inference.test_df)
-        model = replace(
-            model, uncertainty=Uncertainty(inference.covariance_root, inference.residual_sd, quantile, confidence)
-        )
-    return replace(fit, model=model, inference=inference, residual_df=rows - solution.rank)
-
-
-def _summarise_descent(dataset: Dataset, descent: IterativeSolution, solver: ConjugateGradients) -> _Fit:
-    notices = []
-    if solver.unconverged:
-        where = f"stopped at a gradient of {descent.gradient:.1e}" if not descent.converged else "fell short in a fold"
-        message = f"Conjugate gradients {where}, above {TOLERANCE:g}, so the weights are not final."
-        notices.append(Notice("not_converged", f"{message} Use --method normal, or add --ridge."))
-    if descent.rss <= (TOLERANCE**2 * descent.total):
-        message = "The target is constant, or the features determine it exactly. --method normal states the relation."
-        notices.append(Notice("perfect_fit", message))
-    weights = _file_weights(descent.coefficients, solver.basis)
-    solved = {"steps": descent.steps, "gradient": descent.gradient}
-    explained = max(descent.total - descent.rss, 0.0)
-    inference = Inference.undefined(len(weights))
-    return _Fit(
-        _model(dataset, descent.coefficients), weights, descent.rss, explained, inference, notices, solver=solved
+        dataset=dataset.without_blocks(),
     )

@@ -1,18 +1,13 @@
-"""What both fits return."""
+"""What the fits return: plain values, whose fields are those of `--json`. docs/json.md describes them."""
 
 from dataclasses import asdict, dataclass, field, fields
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
-from normfit.design.dataset import Reading
 from normfit.errors import Notice
+from normfit.fit.dataset import Dataset
 from normfit.model.metrics import Metrics
-from normfit.model.models import Model
-from normfit.options import Names, ReadOptions
-from normfit.output import FilePath
-from normfit.table.table import Data
-
-if TYPE_CHECKING:
-    import pandas as pd
+from normfit.model.models import Model, RegressionModel
+from normfit.table.reading import Reading
 
 NOT_IN_JSON = {"json": False}
 
@@ -23,8 +18,6 @@ def json_fields(record: Any) -> dict[str, Any]:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Result:
-    """Its fields are those of `--json`, which docs/json.md describes."""
-
     command: ClassVar[str]
     target: str
     rows: dict[str, int]
@@ -44,17 +37,34 @@ class Result:
         warnings = [notice.to_dict() for notice in self.warnings]
         return {"command": self.command, **json_fields(self), "input": asdict(self.input), "warnings": warnings}
 
-    def predict(
-        self, data: Data, *, keep: Names | None = None, interval: bool = False, read: ReadOptions | None = None
-    ) -> "pd.DataFrame":
-        """See Model.predict."""
-        return self.model.predict(data, keep=keep, interval=interval, read=read)
 
-    def save(self, path: FilePath) -> None:
-        self.model.save(path)
+@dataclass(frozen=True, kw_only=True, repr=False)
+class RegressionResult(Result):
+    command: ClassVar[str] = "regress"
+    weights: dict[str, float | None]
+    baselines: dict[str, str]
+    method: str
+    ridge: float
+    standardize: bool
+    errors: str | None
+    clusters: int | None
+    confidence: float
+    singular: bool | None
+    rank: int | None
+    rss: float
+    residual_sd: float | None
+    residual_df: int | None
+    r_squared: float | None
+    r_squared_centred: bool
+    adjusted_r_squared: float | None
+    f_statistic: float | None
+    f_p_value: float | None
+    aic: float | None
+    bic: float | None
+    inference: list[dict[str, Any]]
+    solver: dict[str, float] | None
+    model: RegressionModel = field(metadata=NOT_IN_JSON)
+    dataset: Dataset | None = field(metadata=NOT_IN_JSON)  # a plot reads the rows again
 
-    def plot(self, path: FilePath) -> None:
-        """Draw the fit as a PNG, SVG or PDF picture."""
-        from normfit.report.plot import write_plot
-
-        write_plot(self, path)
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"dataset": None}  # a pipe cannot go to another process, and the rows should not

@@ -52,9 +52,6 @@ class ErrorSums:
             variation=self.variation + (other.variation + between),
         )
 
-    def add(self, actual: Floats, predicted: Floats) -> None:  # old callers
-        vars(self).update(vars(self + ErrorSums.of(actual, predicted)))
-
     def metrics(self) -> Metrics | None:
         if not self.count:
             return None
@@ -68,13 +65,9 @@ class ErrorSums:
 @dataclass(frozen=True, eq=False)
 class ClassCounts:
     classes: Sequence[str]
-    confusion: Ints = None  # type: ignore[assignment]  # old callers: the default
+    confusion: Ints
     # For the AUC of two classes. Each array has three rows: scores, and the negatives and positives that have them.
     score_counts: tuple[Floats, ...] = ()
-
-    def __post_init__(self) -> None:  # old callers
-        if self.confusion is None:
-            vars(self).update(vars(ClassCounts.empty(self.classes)))
 
     @classmethod
     def empty(cls, classes: Sequence[str]) -> "ClassCounts":
@@ -93,9 +86,6 @@ class ClassCounts:
     def __add__(self, other: "ClassCounts") -> "ClassCounts":
         score_counts = _bounded(self.score_counts) + _bounded(other.score_counts)
         return ClassCounts(self.classes, self.confusion + other.confusion, score_counts)
-
-    def add(self, actual: Ints, predicted: Ints, scores: Floats) -> None:  # old callers
-        vars(self).update(vars(self + ClassCounts.of(self.classes, actual, predicted, scores)))
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ClassCounts):

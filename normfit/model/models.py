@@ -10,37 +10,17 @@ from normfit.design.encoding import Encoding
 from normfit.numerics.arrays import Floats
 from normfit.numerics.double_double import DoubleDouble, Number, rounded
 from normfit.numerics.matrix import row_batches
-from normfit.options import Names, ReadOptions
-from normfit.output import FilePath, atomic_file, check_destination
+from normfit.regression.estimability import NullSpace
 from normfit.table.block import Block
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from normfit.svm.multiclass import Classifier
-    from normfit.table.table import Data
 
 
 @dataclass(frozen=True)
 class Model:
     encoding: Encoding
-    missing: tuple[str, ...]  # the fit's --missing, which holds for new rows too
     inputs: tuple[str, ...] = field(default=(), kw_only=True, compare=False)  # never to be saved over
-
-    def predict(
-        self, data: "Data", *, keep: Names | None = None, interval: bool = False, read: ReadOptions | None = None
-    ) -> "pd.DataFrame":
-        """A row for each row of `data`, as `normfit predict` writes them; `attrs` holds the metrics and warnings."""
-        from normfit.fit.predict import Prediction
-
-        return Prediction(self, data, keep=keep, interval=interval, read=read).to_frame()
-
-    def save(self, path: FilePath) -> None:
-        from normfit.model.saved import dump_model
-
-        check_destination(path, self.inputs)
-        with atomic_file(path) as stream:
-            stream.write(dump_model(self))
 
 
 @dataclass(frozen=True)
@@ -56,6 +36,7 @@ class RegressionModel(Model):
     coefficients: Number  # of the centred design; double-double where its terms cancel
     uncertainty: Uncertainty | None = None
     weights_column: str | None = None
+    null_space: NullSpace | None = None  # of a singular fit
 
     @property
     def target_centre(self) -> float:
@@ -71,8 +52,8 @@ class RegressionModel(Model):
         return rounded(self.centred_fit(block) + self.target_centre)
 
     def residuals(self, block: Block) -> Floats:
-        exact = isinstance(self.coefficients, DoubleDouble)
-        return rounded(self.encoding.values(block, self.encoding.target, exact=exact) - self.centred_fit(block))
+        values = self.encoding.exact_values if isinstance(self.coefficients, DoubleDouble) else self.encoding.values
+        return rounded(values(block, self.encoding.target) - self.centred_fit(block))
 
     def in_file_units(self, fitted: Floats) -> Floats:
         with np.errstate(over="ignore"):

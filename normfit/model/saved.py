@@ -10,21 +10,24 @@ import msgspec
 import numpy as np
 import orjson
 
-from normfit import __version__, limits
+from normfit import limits
 from normfit.design.encoding import Column, Encoding
 from normfit.design.terms import ALL_SPARSE_FEATURES, Factor
 from normfit.errors import InputError
 from normfit.model import schema
+from normfit.model.migrations import MIGRATIONS
 from normfit.model.models import Model, RegressionModel, SvmModel, Uncertainty
-from normfit.model.schema import FORMAT, FORMAT_VERSION, MIGRATIONS
+from normfit.model.schema import FORMAT, FORMAT_VERSION
 from normfit.numerics.arrays import Floats
 from normfit.numerics.double_double import DoubleDouble, Number, rounded
 from normfit.numerics.matrix import Matrix, csr
 from normfit.output import FilePath
+from normfit.regression.estimability import NullSpace
 from normfit.svm.kernels import Kernel
 from normfit.svm.multiclass import Classifier
 from normfit.svm.scaling import Scaling
 from normfit.table.source import Source
+from normfit.version import __version__
 
 _START_BYTES = 64  # enough to hold the format's name, and to turn away a large data file unread
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -35,7 +38,7 @@ def dump_model(model: Model) -> bytes:
         format=FORMAT,
         format_version=FORMAT_VERSION,
         written_by=f"normfit {__version__}",
-        encoding=_dump_encoding(model.encoding, model.missing),
+        encoding=_dump_encoding(model.encoding),
         kind="svm" if isinstance(model, SvmModel) else "regression",
         regression=_dump_regression(model) if isinstance(model, RegressionModel) else None,
         svm=_dump_svm(model) if isinstance(model, SvmModel) else None,
@@ -52,12 +55,12 @@ def _dump_factor(factor: Factor) -> schema.Factor:
     return schema.Factor(factor.column, factor.kind, factor.power)
 
 
-def _dump_encoding(encoding: Encoding, missing: tuple[str, ...]) -> schema.Encoding:
+def _dump_encoding(encoding: Encoding) -> schema.Encoding:
     return schema.Encoding(
         file_columns=encoding.file_columns,
         has_header=encoding.has_header,
-        columns={name: schema.Column(column.role, column.unit) for name, column in encoding.columns.items()},
-        missing=missing,
+        columns={name: schema.Column(**column._asdict()) for name, column in encoding.columns.items()},
+        missing=encoding.missing,
         target=_dump_factor(encoding.target),
         terms=[
             schema.Term(factors=[_dump_factor(factor) for factor in term], contrasts=sorted(contrasts))
@@ -80,7 +83,13 @@ def _dump_regression(model: RegressionModel) -> schema.Regression:
             t_quantile=model.uncertainty.t_quantile,
             confidence=model.uncertainty.confidence,
         )
+    null_space = None
+    if model.null_space is not None:
+        null_space = schema.NullSpace(
+            directions=_dump_matrix(model.null_space.directions), tolerances=model.null_space.tolerances.tolist()
+        )
     return schema.Regression(
+        null_space=null_space,
         weights=rounded(model.coefficients).tolist(),
         weights_low=model.coefficients.low.tolist() if isinstance(model.coefficients, DoubleDouble) else None,
         weights_column=model.weights_column,
@@ -126,9 +135,8 @@ def _dump_vectors(vectors: Matrix) -> schema.Vectors:
     )
 
 
-def load_model(path: FilePath) -> Model:
-    """Open a model that `--save` or `save` wrote."""
-    source = Source(path)
+def read_model(path: FilePath) -> Model:
+    source = Source.of(path)
     with source.open() as stream:
         content = stream.read(_START_BYTES).removeprefix(codecs.BOM_UTF8)
         if not content.lstrip().startswith(b"{"):
@@ -136,7 +144,7 @@ def load_model(path: FilePath) -> Model:
         content += stream.read()
     try:
         return _load_document(_decode(content, source.label))
-    except (*_UNREADABLE, LookupError, TypeError, ValueError, OverflowError):
+    except (*_UNREADABLE, LookupError, TypeError, AttributeError, ValueError, OverflowError):
         raise InputError(f"{source.label} is a damaged model. Fit it again with --save.") from None
 
 
@@ -188,9 +196,9 @@ def _matrix(rows: list[list[float]], height: int, width: int) -> Floats:
 def _load_document(document: schema.Document) -> Model:
     encoding = _load_encoding(document.encoding)
     if document.kind == "regression" and document.regression is not None:
-        return _load_regression(document.regression, encoding, document.encoding.missing)
+        return _load_regression(document.regression, encoding)
     if document.kind == "svm" and document.svm is not None:
-        return _load_svm(document.svm, encoding, document.encoding.missing)
+        return _load_svm(document.svm, encoding)
     raise ValueError
 
 
@@ -202,7 +210,7 @@ def _load_encoding(saved: schema.Encoding) -> Encoding:
     encoding = Encoding(
         file_columns=saved.file_columns,
         has_header=saved.has_header,
-        columns={name: Column(column.role, column.unit) for name, column in saved.columns.items()},
+        columns={name: Column(**msgspec.structs.asdict(column)) for name, column in saved.columns.items()},
         target=_load_factor(saved.target),
         terms=tuple(tuple(map(_load_factor, term.factors)) for term in saved.terms),
         contrasts=tuple(frozenset(term.contrasts) for term in saved.terms),
@@ -210,12 +218,13 @@ def _load_encoding(saved: schema.Encoding) -> Encoding:
         levels=saved.levels,
         baselines=saved.baselines,
         sparse_indices=saved.sparse_indices,
+        missing=saved.missing,
         decimal_commas=saved.decimal_commas,
     )
     _require(encoding.target.column in encoding.columns)
     _require(encoding.target.is_numeric and encoding.target.power == 1)
     for factor in encoding.factors:
-        roles = ("number", "date") if factor.is_numeric else ("level", "numbered level")
+        roles = ("number", "date") if factor.is_numeric else ("category", "category with blank")
         _require(encoding.columns[factor.column].role in roles)
     for term in encoding.terms:
         if any(factor.kind == "sparse" for factor in term):
@@ -224,7 +233,7 @@ def _load_encoding(saved: schema.Encoding) -> Encoding:
     return encoding
 
 
-def _load_regression(saved: schema.Regression, encoding: Encoding, missing: tuple[str, ...]) -> RegressionModel:
+def _load_regression(saved: schema.Regression, encoding: Encoding) -> RegressionModel:
     _require(encoding.columns[encoding.target.column].role == "number")
     weights = _vector(saved.weights, encoding.width)
     coefficients: Number = weights
@@ -239,12 +248,16 @@ def _load_regression(saved: schema.Regression, encoding: Encoding, missing: tupl
             t_quantile=saved.uncertainty.t_quantile,
             confidence=saved.uncertainty.confidence,
         )
-    return RegressionModel(encoding, missing, coefficients, uncertainty, saved.weights_column)
+    null_space = None
+    if saved.null_space is not None:
+        directions = _matrix(saved.null_space.directions, encoding.width, len(saved.null_space.tolerances))
+        null_space = NullSpace(directions, np.array(saved.null_space.tolerances))
+    return RegressionModel(encoding, coefficients, uncertainty, saved.weights_column, null_space)
 
 
-def _load_svm(saved: schema.Svm, encoding: Encoding, missing: tuple[str, ...]) -> SvmModel:
+def _load_svm(saved: schema.Svm, encoding: Encoding) -> SvmModel:
     class_count = len(saved.classes)
-    _require(encoding.columns[encoding.target.column].role.endswith(("label", "level")))
+    _require(encoding.columns[encoding.target.column].role in ("category", "category with blank", "numbered label"))
     _require(len(saved.machines) == math.comb(class_count, 2))
     _require(all(index < class_count for index in saved.class_of_label.values()))
     _require(all(max(machine.classes) < class_count for machine in saved.machines))
@@ -266,7 +279,7 @@ def _load_svm(saved: schema.Svm, encoding: Encoding, missing: tuple[str, ...]) -
         kernel=kernel,
         vectors=vectors,
     )
-    return SvmModel(encoding, missing, saved.classes, saved.class_of_label, classifier)
+    return SvmModel(encoding, saved.classes, saved.class_of_label, classifier)
 
 
 def _load_kernel(saved: schema.Kernel) -> Kernel:

@@ -3,20 +3,16 @@
 Fields are written in the order of their declaration. Rules that span several fields are in saved.py.
 """
 
-from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from normfit import limits
+from normfit.design.levels import Matching
 from normfit.table.block import Role
 
 FORMAT = "normfit model"
-FORMAT_VERSION = 1
-
-# MIGRATIONS[n] takes the plain JSON of a version n model and returns that of version n + 1; the loader sets
-# `format_version`. So the structs below only ever describe the current version.
-MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+FORMAT_VERSION = 2
 
 _LARGEST = 1e300  # a fit stays below this, since its inputs are within limits.MAGNITUDE
 _LARGEST_SQUARED = 1e150  # for a number that prediction squares
@@ -35,6 +31,11 @@ class Header(Struct):
 class Column(Struct):
     role: Role
     unit: str
+    scaled: bool
+    missing: tuple[str, ...]
+    not_missing: tuple[str, ...]
+    matching: Matching
+    posix_years: bool
 
 
 class Factor(Struct):
@@ -69,11 +70,17 @@ class Uncertainty(Struct, kw_only=True):
     confidence: Annotated[float, Meta(ge=0, le=1)]
 
 
+class NullSpace(Struct, kw_only=True):
+    directions: list[list[Number]]
+    tolerances: list[Number]
+
+
 class Regression(Struct, kw_only=True):
     weights: list[Number]
     weights_low: list[Number] | None
     weights_column: str | None
     uncertainty: Uncertainty | None
+    null_space: NullSpace | None = None
 
 
 class Kernel(Struct, kw_only=True):

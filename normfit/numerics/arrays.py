@@ -1,5 +1,6 @@
 """Names for the array types."""
 
+import math
 from typing import TYPE_CHECKING, SupportsFloat, TypeAlias
 
 import numpy as np
@@ -21,7 +22,7 @@ EPSILON = float(np.finfo(np.float64).eps)
 
 
 def finite_or_none(value: SupportsFloat | None) -> float | None:
-    if value is None or not np.isfinite(float(value)):
+    if value is None or not math.isfinite(value):
         return None
     return float(value)
 

@@ -4,7 +4,7 @@ Sums use Knuth's TwoSum and products Dekker's TwoProduct. Matrix products use th
 slices of so few bits that BLAS multiplies them without rounding.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import EllipsisType
 from typing import TypeAlias
 
@@ -214,6 +214,17 @@ class DoubleDoubleMatrix:
     def _slices(self, rows: slice) -> list[tuple[_Slices, Ints]]:
         pairs = zip(self.high.take(rows).parts, self.low.take(rows).parts, strict=True)
         return [(_Slices(high, low), columns) for (high, columns), (low, _) in pairs]
+
+    def scale_rows(self, factors: Floats) -> "DoubleDoubleMatrix":
+        dense = DoubleDouble(self.high.dense, self.low.dense) * factors[:, None]
+        high, low = replace(self.high, dense=dense.high), replace(self.low, dense=dense.low)
+        if high.sparse is None or low.sparse is None:
+            return DoubleDoubleMatrix(high, low)
+        cells = DoubleDouble(high.sparse.data, low.sparse.data) * np.repeat(factors, np.diff(high.sparse.indptr))
+        return DoubleDoubleMatrix(
+            replace(high, sparse=with_values(high.sparse, cells.high)),
+            replace(low, sparse=with_values(low.sparse, cells.low)),
+        )
 
     def cross(self, other: "DoubleDoubleMatrix") -> DoubleDouble:
         """self' other."""

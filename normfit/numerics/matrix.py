@@ -128,6 +128,9 @@ class Matrix:
             whole[:, columns] = densified(part)
         return whole
 
+    def absolute(self) -> "Matrix":
+        return replace(self, dense=np.abs(self.dense), sparse=None if self.sparse is None else abs(self.sparse))
+
     def scale_rows(self, factors: Floats) -> "Matrix":
         sparse = self.sparse
         if sparse is not None:

@@ -4,8 +4,8 @@ HC3 is MacKinnon and White's. The clustered estimator is Liang and Zeger's, with
 All sums are over the rows of X R, whose columns are orthonormal, so the covariance is R (meat) R'.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -42,23 +42,31 @@ def hc3_meat(design: Matrix, residuals: Floats, root: Floats) -> Meat:
     return meat
 
 
-def cluster_scores(design: Matrix, residuals: Floats, clusters: Ints, count: int) -> Floats:
-    """For each of `count` clusters, the sum of its rows times their residuals."""
-    residuals_by_cluster = csr((residuals, (clusters, np.arange(len(design)))), shape=(count, len(design)))
-    scores = np.empty((count, design.width))
-    for part, columns in design.parts:
-        scores[:, columns] = dense_product(residuals_by_cluster, part)
-    return scores
+@dataclass(frozen=True)
+class ClusterScores:
+    """For each cluster, the sum of its rows times their residuals."""
 
+    clusters: list[str]
+    scores: Floats
 
-def cluster_meat(blocks: Iterable[tuple[list[str], Floats]], names: Iterable[str], root: Floats, rows: int) -> Meat:
-    """Each block gives the names of its clusters and their `cluster_scores`. `names` are those of all clusters."""
-    index_of = {name: index for index, name in enumerate(sorted(names))}
-    groups = len(index_of)
-    width, rank = root.shape
-    scores = np.zeros((groups, width))
-    for block_names, block_scores in blocks:
-        scores[[index_of[name] for name in block_names]] += block_scores
-    scores = scores @ root
-    correction = groups / (groups - 1) * (rows - 1) / (rows - rank)
-    return Meat(correction * (scores.T @ scores), groups=groups)
+    @classmethod
+    def of(cls, design: Matrix, residuals: Floats, codes: Ints, clusters: list[str]) -> "ClusterScores":
+        residuals_by_cluster = csr((residuals, (codes, np.arange(len(design)))), shape=(len(clusters), len(design)))
+        scores = np.empty((len(clusters), design.width))
+        for part, columns in design.parts:
+            scores[:, columns] = dense_product(residuals_by_cluster, part)
+        return cls(clusters, scores)
+
+    def __add__(self, other: "ClusterScores") -> "ClusterScores":
+        index_of = dict(zip(self.clusters, count()))
+        indices = [index_of.setdefault(cluster, len(index_of)) for cluster in other.clusters]
+        scores = np.zeros((len(index_of), self.scores.shape[1]))
+        scores[: len(self.scores)] = self.scores
+        scores[indices] += other.scores
+        return ClusterScores(list(index_of), scores)
+
+    def meat(self, root: Floats, rows: int) -> Meat:
+        groups, rank = len(self.clusters), root.shape[1]
+        scores = self.scores @ root
+        correction = groups / (groups - 1) * (rows - 1) / (rows - rank)
+        return Meat(correction * (scores.T @ scores), groups=groups)

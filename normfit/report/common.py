@@ -22,6 +22,17 @@ def print_reading(out: Printer, result: Result) -> None:
     out.line("; ".join([size, target, *reading.notes]), style="dim")
 
 
+def print_prediction_summary(out: Printer, summary: dict[str, Any]) -> None:
+    reading = summary["input"]
+    if reading["skipped_count"]:
+        out.line(
+            "; ".join([f"{reading['source']}: {counted(sum(summary['rows'].values()), 'row')}", *reading["notes"]]),
+            style="dim",
+        )
+    if summary["metrics"]:
+        print_metrics(out, "Against the file's target", summary["metrics"])
+
+
 def metric_facts(metrics: Metrics) -> list[tuple[str, str]]:
     if "rmse" in metrics:
         return [

@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from normfit.fit.regression import RegressionResult
-from normfit.fit.results import Result
+from normfit.fit.results import RegressionResult, Result
 from normfit.fit.svm import SvmResult
 from normfit.output import FilePath, atomic_file, check_picture
 

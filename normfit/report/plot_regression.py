@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from scipy.special import ndtri
 
 from normfit.fit.plot_data import Residuals, fitted_curve, sample_residuals
-from normfit.fit.regression import RegressionResult
+from normfit.fit.results import RegressionResult
 from normfit.numerics.arrays import Floats
 from normfit.report.plot_style import BLUE, GREY, VERMILION, label, sample_note, scatter_style
 from normfit.report.regression import equation

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import orjson
 
-from normfit.fit.predict import Columns, Prediction
-from normfit.numerics.arrays import Floats
+from normfit.fit.predict import Prediction
+from normfit.model.predictor import Columns
+from normfit.numerics.arrays import Floats, Ints
 from normfit.report.text import escaped
 from normfit.table.block import Levels
 
@@ -25,7 +26,7 @@ def csv_cell(text: str) -> bytes:
     return text.encode(errors="replace")
 
 
-def _number_cells(values: Floats, *, missing: bytes) -> list[bytes]:
+def _number_cells(values: Floats | Ints, *, missing: bytes) -> list[bytes]:
     """The shortest spelling that reads back exactly; orjson writes it ten times as fast as repr."""
     array = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
     return array[1:-1].replace(b"null", missing).split(b",")

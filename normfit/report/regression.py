@@ -1,7 +1,7 @@
 """The report of `normfit regress`."""
 
-from normfit.errors import counted
-from normfit.fit.regression import RegressionResult
+from normfit.errors import counted, listing
+from normfit.fit.results import RegressionResult
 from normfit.report.common import print_reading, print_validation
 from normfit.report.text import Column, Printer, number, p_value, weights_to_list
 
@@ -97,6 +97,8 @@ def _facts(result: RegressionResult) -> list[tuple[str, str]]:
         facts.append(("Errors", "robust (HC3)"))
     elif result.errors == "cluster":
         facts.append(("Errors", f"clustered, {result.clusters:,} groups"))
+    if result.baselines:
+        facts.append(("Baselines", listing(f"{name}={level}" for name, level in result.baselines.items())))
     if result.singular:
         facts.append(("Rank", f"{result.rank:,} of {len(result.inference):,} (singular)"))
     if result.ridge:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -9,58 +10,87 @@ import numpy as np
 from normfit.numerics.arrays import Bools, Floats, Ints
 from normfit.numerics.matrix import Sparse
 
-# A level is any cell; a label may be a gap. "numbered" ones are spelt one way for each value. "empty" must stay so.
-Role = Literal["number", "date", "level", "label", "numbered level", "numbered label", "as typed", "empty"]
+# In a "category" a missing cell has no level; "category with blank" gives it one. A "numbered label" is a class
+# written as a number, with one spelling for each value.
+Role = Literal["number", "date", "category", "category with blank", "numbered label", "as typed"]
+# From a row's position in its block, as first parsed, to its file and line.
+Locator = Callable[[int], str]
 
 
 class Use(NamedTuple):
+    """A column, and how a fit or a model reads it."""
+
     column: str
     role: Role
+    scaled: bool = False  # K, M and B are powers of a thousand, even if this file has only one of them
+    posix_years: bool = False  # two-digit years run from 1969 to 2068
 
 
 class Levels(NamedTuple):
-    codes: Ints  # a place in `names`, or -1 for a gap
+    codes: Ints  # an index into `names`, or -1 for a missing value
     names: list[str]
 
-    def take(self, rows: Ints) -> "Levels":
-        """Only the names that these rows hold are kept."""
-        codes = self.codes[rows]
-        present = np.bincount(codes + 1, minlength=len(self.names) + 1)[1:] > 0
-        renumbered = np.append(np.cumsum(present) - 1, -1)
-        return Levels(renumbered[codes], [name for name, kept in zip(self.names, present, strict=True) if kept])
+    def counts(self) -> Ints:
+        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
 
-    def recoded(self, places: Mapping[str, int]) -> Ints:
-        """Each row's place under another numbering; -1 for a gap or a name that it lacks."""
-        codes: Ints = np.array([*(places.get(name, -1) for name in self.names), -1])[self.codes]
+    def take(self, rows: Ints | slice) -> "Levels":
+        """Only the names that these rows hold are kept."""
+        taken = Levels(self.codes[rows], self.names)
+        present = taken.counts() > 0
+        if present.all():
+            return taken
+        renumbered = np.append(np.cumsum(present) - 1, -1)
+        return Levels(renumbered[taken.codes], list(compress(self.names, present.tolist())))
+
+    def recoded(self, numbering: Mapping[str, int]) -> Ints:
+        """Each row's code under another numbering; -1 for a missing value or a name that it lacks."""
+        codes: Ints = np.array([*(numbering.get(name, -1) for name in self.names), -1])[self.codes]
         return codes
 
-    def spelt(self, spell: Callable[[str], object], gap: object) -> list[Any]:
+    def renamed(self, rename: Callable[[str], str | None]) -> "Levels":
+        """Levels that get the same name become one, and those that get None become missing."""
+        new_names = [rename(name) for name in self.names]
+        if new_names == self.names:
+            return self
+        numbering: dict[str, int] = {}
+        new_codes = [-1 if name is None else numbering.setdefault(name, len(numbering)) for name in new_names]
+        return Levels(np.array([*new_codes, -1])[self.codes], list(numbering))
+
+    def filled(self, name: str) -> "Levels":
+        """With this level in place of missing values."""
+        if not (missing := self.codes < 0).any():
+            return self
+        names = self.names if name in self.names else [*self.names, name]
+        return Levels(np.where(missing, names.index(name), self.codes), names)
+
+    def spelt(self, spell: Callable[[str], object], missing: object) -> list[Any]:
         """Each row's name, passed through `spell`."""
-        spellings: list[Any] = np.array([*map(spell, self.names), gap], dtype=object)[self.codes].tolist()
+        spellings: list[Any] = np.array([*map(spell, self.names), missing], dtype=object)[self.codes].tolist()
         return spellings
 
 
 @dataclass(frozen=True)
 class Block:
-    numbers: Floats  # a row for each numeric column; NaN for a gap
+    numbers: Floats  # a row for each numeric column; NaN for a missing value
     slots: Mapping[str, int]  # a numeric column's row in `numbers`
-    levels: Mapping[str, Levels]
-    as_typed: Mapping[str, Levels]
-    sparse: Sparse | None
     positions: Ints  # of these rows among those parsed together
-    locator: Callable[[int], str]
-    gap_words: Mapping[str, list[str]] = field(default_factory=dict)
-    passed_over: Mapping[str, int] = field(default_factory=dict)
+    levels: Mapping[str, Levels] = field(default_factory=dict)
+    as_typed: Mapping[str, Levels] = field(default_factory=dict)
+    sparse: Sparse | None = None
+    missing_words: Mapping[str, list[str]] = field(default_factory=dict)  # how each column wrote no value
 
     def __len__(self) -> int:
         return len(self.positions)
 
+    @property
+    def size(self) -> int:
+        """In bytes, roughly."""
+        sparse_cells = 0 if self.sparse is None else self.sparse.nnz
+        return self.numbers.nbytes + 8 * len(self) * (1 + len(self.levels)) + 12 * sparse_cells
+
     def column(self, name: str) -> Floats:
         values: Floats = self.numbers[self.slots[name]]
         return values
-
-    def locate(self, row: int) -> str:
-        return self.locator(int(self.positions[row]))
 
     def keep(self, wanted: Bools) -> "Block":
         return self if wanted.all() else self.take(np.flatnonzero(wanted))
@@ -74,7 +104,3 @@ class Block:
             sparse=None if self.sparse is None else self.sparse[rows],
             positions=self.positions[rows],
         )
-
-    def detached(self) -> "Block":
-        """For keeping: without the file's text, and in the calling thread's memory, which it can later reuse."""
-        return replace(self, numbers=self.numbers.copy(), locator=str)

@@ -1,18 +1,15 @@
-"""What the text of one cell means: a number, a gap, a date or a level."""
+"""What the text of one cell means: a number, a missing value, a date or a level."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
-from normfit.options import ReadOptions, as_list
-
 BLANK_LEVEL = "(blank)"
-_GAP_WORDS = frozenset({"", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?", "<NA>"})
-_GAP_WORDS_ANY_CASE = frozenset(word.lower() for word in _GAP_WORDS)
+_MISSING_WORDS = frozenset({"", "NA", "N/A", "n/a", "N/a", "NaN", "nan", "NAN", "null", "Null", "NULL", "?", "<NA>"})
+_MISSING_WORDS_ANY_CASE = frozenset(word.lower() for word in _MISSING_WORDS)
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NV|[A-Z][A-Z/0_]+[!?])")
 _PUNCTUATION = re.compile(r"[\W_]*")
 
@@ -29,6 +26,13 @@ _NUMBER = re.compile(
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>[eEdD][-+]?[0-9]{1,4})?"
     rf" ?(?P<suffix>{_UNIT})?(?P<minus>-)?(?(open)\))"
 )
+# Accounting format puts the currency outside the brackets of a loss, and writes 0 as a dash.
+_BRACKETS_AFTER_CURRENCY = re.compile(rf"({_CURRENCY}) *\( *(.*)")
+_BRACKETS_BEFORE_CURRENCY = re.compile(rf"(\(.*)\) *({_CURRENCY})")
+_PADDED_CURRENCY = re.compile(rf"({_CURRENCY})  +")
+_ACCOUNTING_ZERO = re.compile(rf"({_CURRENCY}) *[-—]{{1,2}}|[-—]{{1,2}} *({_CURRENCY})")
+_SCALED_UNIT = re.compile(rf"({_CURRENCY})?([kKMB]|m|bn?)")
+_EXPONENTS = {"k": 3, "m": 6, "b": 9, "bn": 9}
 _PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,20}\.[0-9]{4,30}")  # most cells, and never ambiguous
 _LONGEST_NUMBER = 400
 
@@ -45,9 +49,10 @@ _NO_MARKS = str.maketrans("", "", ".,' ")
 _TIME = r"(?:[ T]+\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AaPp][Mm])? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?)?"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}\.?"
 DAY_AND_MONTH = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d)({_TIME})")
+NAMED_MONTH_SHORT_YEAR = re.compile(rf"(\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )(\d\d)({_TIME})")
 _DATE = re.compile(
     rf"\d{{4}}([-/.])\d\d?\1\d\d?{_TIME}|\d{{4}}-(?:0[1-9]|1[0-2])|\d{{4}}年\d\d?月\d\d?日"
-    rf"|(?:\d\d?[- ]{_MONTH}[- ](?:\d{{4}}|\d\d)|{_MONTH} \d\d?,? \d{{4}}|{_MONTH}[- ]\d{{4}}){_TIME}"
+    rf"|(?:\d\d?[- ]{_MONTH}[- ](?:\d{{4}}|\d\d)|{_MONTH} \d\d?,? (?:\d{{4}}|\d\d)|{_MONTH}[- ]\d{{4}}){_TIME}"
 )
 
 
@@ -82,12 +87,15 @@ def numeral(cell: str) -> Numeral | None:
         return Numeral(cell, None, "")
     text = cell.strip(_INVISIBLE)
     text = (text if text.isascii() else text.translate(_TO_ASCII)).strip("'")
-    if len(text) > _LONGEST_NUMBER or not (match := _NUMBER.fullmatch(text)):
+    if len(text) > _LONGEST_NUMBER:
+        return None
+    if not (match := _NUMBER.fullmatch(text) or _NUMBER.fullmatch(_without_accounting_format(text))):
         return None
     negations = [match["open"], match["minus"], match["sign"] == "-", match["inner_sign"] == "-"]
     if sum(map(bool, negations)) > 1:
         return None
-    sign, exponent = "-" if any(negations) else "", "e" + (match["exponent"] or "e0")[1:]
+    sign = "-" if any(negations) else ""
+    exponent = "e" + (match["exponent"] or "e0")[1:]
 
     def spelt(decimal: str) -> str | None:
         parts = _CONVENTIONS[decimal].fullmatch(match["digits"])
@@ -99,6 +107,28 @@ def numeral(cell: str) -> Numeral | None:
     return found if found.with_point or found.with_comma else None
 
 
+def _without_accounting_format(text: str) -> str:
+    if zero := _ACCOUNTING_ZERO.fullmatch(text):
+        return (zero[1] or zero[2]) + "0"
+    if loss := _BRACKETS_AFTER_CURRENCY.fullmatch(text):
+        return f"({loss[1]}{loss[2]}"
+    if loss := _BRACKETS_BEFORE_CURRENCY.fullmatch(text):
+        return f"{loss[1]}{loss[2]})"
+    return _PADDED_CURRENCY.sub(r"\1", text)
+
+
+def split_scale(unit: str) -> tuple[str, int]:
+    """$K is $ and a power of 3. Without a currency, a small m or b is metres or bits."""
+    parts = _SCALED_UNIT.fullmatch(unit)
+    if not parts or (not parts[1] and parts[2] in ("m", "b")):
+        return unit, 0
+    return parts[1] or "", _EXPONENTS[parts[2].lower()]
+
+
+def is_value(cell: str) -> bool:
+    return bool(numeral(cell)) or is_date(cell)
+
+
 def is_date(cell: str) -> bool:
     text = cell.strip()
     if parts := DAY_AND_MONTH.fullmatch(text):
@@ -107,12 +137,17 @@ def is_date(cell: str) -> bool:
     return _DATE.fullmatch(text) is not None
 
 
-def is_gap(cell: str) -> bool:
+def is_missing_word(text: str) -> bool:
+    """Whether this trimmed cell stands for no value in any column. It is narrow, since + and - or Na can be levels."""
+    return text in _MISSING_WORDS or (text[0] == "#" and bool(_SPREADSHEET_ERROR.fullmatch(text)))
+
+
+def is_missing_number(cell: str) -> bool:
     """Whether this stands for no value among numbers."""
     text = cell.strip(_INVISIBLE)
-    return text.lower() in _GAP_WORDS_ANY_CASE or bool(
-        _PUNCTUATION.fullmatch(text) or _SPREADSHEET_ERROR.fullmatch(text)
-    )
+    if text.lower() in _MISSING_WORDS_ANY_CASE or _SPREADSHEET_ERROR.fullmatch(text):
+        return True
+    return bool(_PUNCTUATION.fullmatch(text)) and not numeral(text)
 
 
 def plain_label(cell: str, decimal: str) -> str:
@@ -125,11 +160,6 @@ def plain_label(cell: str, decimal: str) -> str:
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
 
 
-def plain_level(cell: str, decimal: str) -> str:
-    """Likewise, but a code such as 02134 keeps its zeros."""
-    return cell if cell.isascii() and cell.isdigit() else plain_label(cell, decimal)
-
-
 def sorted_levels(levels: Iterable[str]) -> list[str]:
     """Numbers by value, then words."""
 
@@ -139,27 +169,3 @@ def sorted_levels(levels: Iterable[str]) -> list[str]:
         return plain is None, float(plain or 0), level
 
     return sorted(levels, key=key)
-
-
-@dataclass(frozen=True)
-class Gaps:
-    """The usual ways to write no value, and those that --missing adds."""
-
-    words: frozenset[str]
-    values: tuple[float, ...]
-
-    @classmethod
-    def of(cls, options: ReadOptions) -> "Gaps":
-        words = frozenset(trimmed(word) for entry in as_list(options.missing) for word in entry.split(","))
-        numerals = filter(None, map(numeral, words))
-        return cls(words, tuple(float(found.with_point) for found in numerals if found.with_point and not found.unit))
-
-    def among_numbers(self, cell: str) -> bool:
-        return is_gap(cell) or trimmed(cell) in self.words
-
-    def among_labels(self, label: str) -> bool:
-        """Narrower, since + and - or Na can be a class."""
-        if label in _GAP_WORDS or label in self.words or _SPREADSHEET_ERROR.fullmatch(label):
-            return True
-        found = numeral(label) if self.values else None
-        return bool(found and found.with_point and float(found.with_point) in self.values)

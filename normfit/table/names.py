@@ -1,29 +1,42 @@
 """Finding the column that a user means."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from normfit.errors import InputError, listing
 from normfit.options import Names, as_list
 from normfit.table.cells import trimmed
-from normfit.table.table import Table
+
+_SPARSE_FEATURE = re.compile(r"x(0|[1-9][0-9]{0,6})")
+_MOST_COMMAS = 5  # a name with more can be given in an option of its own
 
 
+@dataclass(frozen=True)
 class Finder:
-    def __init__(self, table: Table) -> None:
-        self.table = table
+    names: Sequence[str]
+    label: str
+    is_sparse: bool = False
+
+    @cached_property
+    def _exact(self) -> frozenset[str]:
+        return frozenset(self.names)
 
     @cached_property
     def _folded(self) -> dict[str, list[str]]:
         folded: dict[str, list[str]] = {}
-        for name in self.table.names:
+        for name in self.names:
             folded.setdefault(name.casefold(), []).append(name)
         return folded
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._exact or (self.is_sparse and bool(_SPARSE_FEATURE.fullmatch(name)))
 
     def by_name(self, text: str) -> str | None:
         """Exactly, or else ignoring case and outer spaces."""
         for name in (text, trimmed(text)):
-            if name in self.table:
+            if name in self:
                 return name
         matches = self._folded.get(trimmed(text).casefold(), [])
         if len(matches) > 1:
@@ -37,16 +50,16 @@ class Finder:
         digits = text.strip()
         if not (digits.isdecimal() and len(digits) < 8):
             return None
-        if self.table.is_sparse:
+        if self.is_sparse:
             return f"x{int(digits)}"
-        return self.table.names[int(digits) - 1] if 1 <= int(digits) <= len(self.table.names) else None
+        return self.names[int(digits) - 1] if 1 <= int(digits) <= len(self.names) else None
 
     def unknown(self, text: str, option: str) -> InputError:
         from difflib import get_close_matches
 
         nearest = [self._folded[key][0] for key in get_close_matches(trimmed(text).casefold(), self._folded, 3, 0.5)]
-        hint = f"Nearest: {listing(nearest)}." if nearest else f"Its columns are {listing(self.table.names, 20)}."
-        return InputError(f"{option}: {self.table.label} has no column '{text}'. {hint}")
+        hint = f"Nearest: {listing(nearest)}." if nearest else f"Its columns are {listing(self.names, 20)}."
+        return InputError(f"{option}: {self.label} has no column '{text}'. {hint}")
 
     def one(self, text: str | int, option: str) -> str:
         if (name := self.find(str(text))) is None:
@@ -63,8 +76,7 @@ def split_list(names: Names | None, is_whole: Callable[[str], object]) -> list[s
     for entry in as_list(names):
         parts = entry.split(",")
         while parts:
-            # Names with more commas than this can be given one to an option.
-            sizes = [len(parts), *range(min(len(parts) - 1, 5), 1, -1)]
+            sizes = [len(parts), *range(min(len(parts) - 1, _MOST_COMMAS), 1, -1)]
             size = next((size for size in sizes if size > 1 and is_whole(",".join(parts[:size]))), 1)
             items.append(",".join(parts[:size]))
             del parts[:size]

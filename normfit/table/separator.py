@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from normfit.options import SPACES
-from normfit.table.cells import is_date, numeral
+from normfit.table.cells import is_value, numeral
 from normfit.table.records import WIDE_SPACES, split_line
 
 NAMES = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", SPACES: "spaces", WIDE_SPACES: "spaces"}
@@ -15,7 +15,7 @@ _LONE_COLUMN_SCORE = 0.3  # beats a separator that only a title holds
 
 def _tidiness(cells: list[str]) -> tuple[float, float]:
     """The shares of the cells that are values, and that hold what looks like another separator."""
-    words = [cell for cell in cells if not (numeral(cell) or is_date(cell))]
+    words = [cell for cell in cells if not is_value(cell)]
     mixed = sum(any(mark in word for mark in ",;|\t") for word in words)
     return (1 - len(words) / len(cells), mixed / len(cells)) if cells else (0, 0)
 
@@ -42,11 +42,13 @@ def guess_separator(lines: Sequence[str], decimal: str | None, model_names: froz
     if sum(map(len, sample)) > _SAMPLE_LINES * _SAMPLE_CHARACTERS * 10:
         sample = sample[:2] + sample[2:][-4:]
     present = [separator for separator in NAMES if any(separator in line.strip(" ") for line in sample)]
-    under_one_name = any({line.strip('" ').casefold()} == model_names for line in sample)
-    if (decimal == "," or under_one_name) and "," in present and all(numeral(x) for x in sample if "," in x):
+    absent = next((separator for separator in ",;\t|" if separator not in present), ",")
+    if any({line.strip('" ').casefold()} == model_names for line in sample):
+        return absent  # the header is the model's one column
+    if decimal == "," and "," in present and all(numeral(line) for line in sample if "," in line):
         return ";"  # one column, with decimal commas
     scores = {separator: _score(sample, separator) for separator in present}
     values, mixed = _tidiness(sample)
     if scores and max(scores.values()) > _LONE_COLUMN_SCORE + values - mixed:
         return max(scores, key=scores.__getitem__)
-    return next((separator for separator in ",;\t|" if separator not in present), ",")
+    return absent

@@ -4,135 +4,129 @@ import io
 import os
 import stat
 import sys
-import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from importlib import import_module
-from typing import IO, Any, Literal, cast
+from dataclasses import dataclass, replace
+from typing import IO, Literal
 
 from normfit.errors import InputError, listing
 from normfit.output import FilePath
+from normfit.table.streams import ConcatenatedStreams, Spool
 
-Format = Literal["text", "workbook", "parquet"]
+Format = Literal["text", "workbook", "parquet", "stata"]
 
-_COMPRESSORS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\x00": "lzma", **{b"BZh%d" % level: "bz2" for level in range(1, 10)}}
-_ZIP, _PARQUET, _OLD_EXCEL = b"PK\x03\x04", b"PAR1\x15", b"\xd0\xcf\x11\xe0"
+_GZIP = b"\x1f\x8b"
+_XZ = b"\xfd7zXZ\x00"
+_BZIP2 = tuple(b"BZh%d" % level for level in range(1, 10))
+_ZIP = b"PK\x03\x04"
+_MAGIC: dict[bytes, Format] = {
+    b"PAR1\x15": "parquet",
+    b"\xd0\xcf\x11\xe0": "workbook",
+    b"<stata_dta>": "stata",
+    **{bytes([version, byte_order, 1, 0]): "stata" for version in range(104, 116) for byte_order in (1, 2)},
+}
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _UNSUPPORTED = {b"\x28\xb5\x2f\xfd": "zstd", b"7z\xbc\xaf": "7-Zip", b"Rar!\x1a": "RAR"}
-_PIPE_READ = 1 << 20
 
 
-class _Spool:
-    """A pipe, copied to a temporary file as far as any reader has got."""
-
-    def __init__(self, pipe: IO[bytes]) -> None:
-        import tempfile
-        import weakref
-
-        self._pipe, self._copy, self._lock = pipe, tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
-        self.size, self.ended = 0, False
-        weakref.finalize(self, self._copy.close)
-
-    def read_at(self, position: int, count: int) -> bytes:
-        with self._lock:
-            self._copy.seek(self.size)
-            while not self.ended and self.size < position + count:
-                more = self._pipe.read(_PIPE_READ)
-                self.size += self._copy.write(more)
-                self.ended = not more
-            self._copy.seek(min(position, self.size))
-            return self._copy.read(count)
-
-
-class _SpoolReader(io.RawIOBase):
-    def __init__(self, spool: _Spool) -> None:
-        self._spool, self._position = spool, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        if whence == os.SEEK_END:
-            self._spool.read_at(sys.maxsize, 0)
-        self._position = max(offset + (0, self._position, self._spool.size)[whence], 0)
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._spool.read_at(self._position, len(buffer))
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
-
-
+@dataclass(frozen=True)
 class Source:
-    def __init__(self, path: FilePath) -> None:
-        self.path = os.fspath(path)
-        self.label = "standard input" if self.path == "-" else os.fsencode(self.path).decode(errors="replace")
-        self.size: int | None = None
-        self._spool: _Spool | None = None
-        self._member: str | None = None
-        with self._plain_errors():
-            if self.path == "-":
+    """It can go to another process, unless it is a pipe."""
+
+    path: str
+    label: str
+    format: Format = "text"
+    size: int | None = None
+    version: tuple[int, ...] = ()  # of the file, which must not change between passes
+    magic: bytes = b""
+    member: str | None = None  # of a zip archive
+    spool: Spool | None = None
+
+    @classmethod
+    def of(cls, path: FilePath) -> "Source":
+        path = os.fspath(path)
+        source = cls(path, "standard input" if path == "-" else os.fsencode(path).decode(errors="replace"))
+        with source._plain_errors():
+            if path == "-":
                 if sys.stdin is None:
                     raise InputError("Standard input is closed.")
-                self._spool = _Spool(sys.stdin.buffer)
-            elif stat.S_ISREG((status := os.stat(self.path)).st_mode):
-                self.size = status.st_size
+                source = replace(source, spool=Spool(sys.stdin.buffer))
+            elif stat.S_ISREG((status := os.stat(path)).st_mode):
+                whole_path = os.path.join(os.getcwd(), path)
+                source = replace(source, path=whole_path, size=status.st_size, version=_version(status))
             else:
-                self._spool = _Spool(open(self.path, "rb"))  # noqa: SIM115
-            with self._raw() as raw:
-                self._magic = raw.read(8)
-                self.format = self._recognise(raw)
+                source = replace(source, spool=Spool(open(path, "rb")))  # noqa: SIM115
+            with source.open_packed() as raw:
+                return source._recognised(raw)
 
-    def _raw(self) -> IO[bytes]:
-        return io.BufferedReader(_SpoolReader(self._spool)) if self._spool else open(self.path, "rb")
+    @property
+    def is_plain_file(self) -> bool:
+        """Whether any part of it can be read without those before."""
+        return self.spool is None and self.member is None and not self.magic.startswith((_GZIP, _XZ, *_BZIP2))
 
-    def _recognise(self, raw: IO[bytes]) -> Format:
-        for magic, name in _UNSUPPORTED.items():
-            if self._magic.startswith(magic):
+    def _recognised(self, raw: IO[bytes]) -> "Source":
+        magic = raw.read(16)
+        for start, name in _UNSUPPORTED.items():
+            if magic.startswith(start):
                 raise InputError(
                     f"{self.label} is a {name} archive. Unpack it first; gzip, bzip2, xz and zip are read."
                 )
-        if not self._magic.startswith(_ZIP):
-            return "parquet" if self._magic[:5] == _PARQUET else "workbook" if self._magic[:4] == _OLD_EXCEL else "text"
+        if not magic.startswith(_ZIP):
+            format = next((format for start, format in _MAGIC.items() if magic.startswith(start)), self.format)
+            return replace(self, magic=magic, format=format)
         import zipfile
 
         names = zipfile.ZipFile(raw).namelist()
         if _WORKBOOK_MEMBERS & set(names):
-            return "workbook"
+            return replace(self, format="workbook")
         files = [name for name in names if not name.endswith(("/", ".DS_Store")) and not name.startswith("__MACOSX")]
         if len(files) != 1:
             raise InputError(f"{self.label} holds {len(files)} files ({listing(files)}). Unpack the one to read.")
-        self._member = files[0]
-        return "text"
+        return replace(self, member=files[0])
+
+    @contextmanager
+    def open_packed(self) -> Iterator[IO[bytes]]:
+        with self._plain_errors(), self.spool.open() if self.spool else open(self.path, "rb") as raw:
+            self.require_unchanged(raw)
+            yield raw
+            self.require_unchanged(raw)
+
+    def require_unchanged(self, raw: IO[bytes]) -> None:
+        if self.version and _version(os.fstat(raw.fileno())) != self.version:
+            raise InputError(f"{self.label} changed while it was being read. Run the job again.")
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The unpacked bytes. Faults met while they are read come out as InputError."""
-        with self._plain_errors(), ExitStack() as stack:
-            self._current = stream = stack.enter_context(self._raw())
-            if self._member:
-                import zipfile
-
-                archive = zipfile.ZipFile(stream)
-                try:
-                    stream = stack.enter_context(archive.open(self._member))
-                except (RuntimeError, ValueError) as error:
-                    raise InputError(f"{self.label} is encrypted or packed in an unusual way. Unpack it.") from error
-            for magic, module in _COMPRESSORS.items():
-                if self._magic.startswith(magic):
-                    stream = stack.enter_context(cast("Any", import_module(module)).open(stream))
+        with self.open_packed() as raw, self.unpacked(raw) as stream:
             yield stream
 
-    def share_read(self) -> float | None:
-        """How far the latest reader has got, for progress."""
-        if not self.size:
-            return None
-        return 1.0 if self._current.closed else self._current.tell() / self.size
+    @contextmanager
+    def unpacked(self, raw: IO[bytes]) -> Iterator[IO[bytes]]:
+        with ExitStack() as stack:
+            if self.member:
+                import zipfile
+
+                try:
+                    stream = stack.enter_context(zipfile.ZipFile(raw).open(self.member))
+                except (RuntimeError, ValueError) as error:
+                    raise InputError(f"{self.label} is encrypted or packed in an unusual way. Unpack it.") from error
+            elif self.magic.startswith(_GZIP):
+                import gzip
+
+                stream = io.BufferedReader(stack.enter_context(gzip.GzipFile(fileobj=raw)))
+            elif self.magic.startswith(_XZ):
+                import lzma
+
+                stream = io.BufferedReader(ConcatenatedStreams(raw, lzma.LZMADecompressor))
+            elif self.magic.startswith(_BZIP2):
+                import bz2
+
+                stream = io.BufferedReader(ConcatenatedStreams(raw, bz2.BZ2Decompressor))
+            else:
+                stream = raw
+            yield stream
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:
@@ -150,3 +144,8 @@ class Source:
             if isinstance(error, OSError) and error.strerror:
                 raise InputError(f"Cannot read {self.label}: {error.strerror.lower()}.") from None
             raise InputError(f"{self.label} is a truncated or damaged archive. Copy or export it again.") from None
+
+
+def _version(status: os.stat_result) -> tuple[int, ...]:
+    # A copy can keep the time of the last write, but not that of the last change to the inode.
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,0 +1,146 @@
+"""Which rows a fit can use, whether they are within the limits, and the encoding that they settle."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from normfit import limits
+from normfit.design.encoding import Encoding
+from normfit.design.levels import LevelFinder, merged_spellings
+from normfit.design.plan import Plan
+from normfit.design.survey import MissingValues, Survey
+from normfit.errors import InputError, Notice, listing
+from normfit.table.block import Block, Locator
+from normfit.table.cells import sorted_levels
+from normfit.table.reader import Doubt
+
+_ALL_INDICES_BELOW = 100_000  # above this, only the LIBSVM indices that occur get a column
+_COPIES_HELD = 3
+_LARGEST_EXPONENT = math.log10(limits.MAGNITUDE)
+
+Aliases = Mapping[str, Mapping[str, str]]  # for each column, from a spelling to its level
+
+
+def usable_rows(plan: Plan, block: Block, locate: Locator) -> tuple[Block, MissingValues, int]:
+    """With the count of what was missing, and of the rows of weight 0."""
+    missing, is_incomplete = MissingValues.find(block)
+    is_usable = ~is_incomplete
+    weightless = 0
+    if plan.weights:
+        weights = block.column(plan.weights)
+        if (negative := weights < 0).any():
+            row = int(np.argmax(negative))
+            raise InputError(f"{locate(row)}: --weights cannot be negative, and this is {weights[row]:g}.")
+        weightless = int((is_usable & (weights == 0)).sum())
+        is_usable &= weights != 0
+    block = block.keep(is_usable)
+    plan.encoding.check_logs(block, locate)
+    if block.sparse is not None and np.abs(block.sparse.data).max(initial=0) > limits.MAGNITUDE:
+        raise InputError(f"{locate(0)}, or below it: a value is past {limits.MAGNITUDE:g}. Change its units.")
+    return block, missing, weightless
+
+
+def design_width(plan: Plan, survey: Survey) -> int:
+    """At most, for the rows so far. Raises an error if they are past a limit."""
+    encoding = plan.encoding
+    for name in encoding.categories:
+        if len(survey.levels[name]) > limits.UNNAMED_LEVELS and name in plan.watched and name not in plan.named:
+            raise Doubt("count all rows")
+        if len(survey.levels[name]) > limits.LEVELS:
+            raise InputError(f"Column {name} has over {limits.LEVELS:,} levels. Leave it out with --ignore.")
+    _check_magnitudes(encoding, survey, too_large=True)
+    counts = {name: len(levels) for name, levels in survey.levels.items()} | {"": len(survey.sparse_indices)}
+    width = len(encoding.terms)
+    if encoding.categories or encoding.is_sparse:
+        width = sum(math.prod(counts[one.column] for one in term if not one.is_numeric) for term in encoding.terms)
+    if width > limits.DESIGN_COLUMNS:
+        raise InputError(f"The terms expand to {width:,} columns, and the limit is {limits.DESIGN_COLUMNS:,}.")
+    return width
+
+
+def require_room_for_rows(plan: Plan, width: int, survey: Survey) -> None:
+    """For a fit that holds its rows in memory."""
+    cells = survey.used * len(plan.encoding.terms) + survey.stored_cells
+    job = f"Holding {survey.used:,} rows for this fit"
+    limits.require_memory(_COPIES_HELD * 8 * cells, job, "Fit fewer rows or features.")
+
+
+def _check_magnitudes(encoding: Encoding, survey: Survey, *, too_large: bool) -> None:
+    sign = 1 if too_large else -1
+    magnitudes = survey.magnitudes()
+    logs = np.log10(np.where(magnitudes > 0, magnitudes, 1))
+    if not (sign * logs * encoding.highest_degree > _LARGEST_EXPONENT).any():
+        return
+    exponents = dict(zip(survey.numeric, logs.tolist(), strict=True))
+    sizes = {name: exponent for name, exponent in exponents.items() if name not in encoding.features}
+    for term in encoding.with_target.terms:
+        factors = [factor for factor in term if factor.kind == "number" and factor.column in exponents]
+        sizes[":".join(one.name for one in factors)] = sum(one.power * exponents[one.column] for one in factors)
+    for name, exponent in sizes.items():
+        if sign * exponent > _LARGEST_EXPONENT:
+            raise InputError(
+                f"{name} reaches about 1e{exponent:.0f}, too {'large' if too_large else 'small'} to be squared in a "
+                f"double. Change its units, so that it lies between {1 / limits.MAGNITUDE:g} and {limits.MAGNITUDE:g}."
+            )
+
+
+def with_merged_levels(plan: Plan, survey: Survey) -> tuple[Survey, Aliases]:
+    aliases = {}
+    levels = dict(survey.levels)
+    for name, counts in survey.levels.items():
+        if merged := merged_spellings(counts, plan.encoding.decimal):
+            aliases[name] = merged
+            levels[name] = Counter()
+            for level, count in counts.items():
+                levels[name][merged.get(level, level)] += count
+    return replace(survey, levels=levels), aliases
+
+
+def settled_encoding(plan: Plan, survey: Survey, label: str) -> tuple[Encoding, list[Notice]]:
+    """The draft with the levels of the whole table."""
+    draft = plan.encoding
+    if not survey.used:
+        if not survey.missing.rows:
+            raise InputError("No rows are left to fit: each has weight 0.")
+        cause = f"each has a missing value ({survey.missing.describe()})"
+        raise InputError(f"No rows are left to fit: {cause}. Leave out a column with --ignore.")
+    _check_magnitudes(draft, survey, too_large=False)
+    levels = {name: tuple(sorted_levels(survey.levels[name])) for name in draft.categories}
+    baselines = {name: levels[name][0] for name in sorted(set().union(*draft.contrasts))}
+    for name, typed in plan.baselines.items():
+        level = LevelFinder(frozenset(levels[name]), "spelling", ".")(typed)
+        if level not in levels[name]:
+            raise InputError(f"--baseline: {name} has no level '{typed}'. Its levels are {listing(levels[name])}.")
+        if name in baselines:
+            baselines[name] = level
+    two_valued = survey.two_valued() if plan.added_powers else set()  # a power of such a column says nothing new
+    kept = [at for at, term in enumerate(draft.terms) if plan.added_powers.get(term) not in two_valued]
+    encoding = replace(
+        draft,
+        terms=tuple(draft.terms[at] for at in kept),
+        contrasts=tuple(draft.contrasts[at] for at in kept),
+        levels=levels,
+        baselines=baselines,
+        sparse_indices=_sparse_indices(plan, survey),
+    )
+    if not encoding.width:
+        raise InputError(f"{label} has no feature with a value.")
+    if not encoding.is_sparse and (twice := [name for name, count in Counter(encoding.names).items() if count > 1]):
+        raise InputError(f"Two terms would both be called '{twice[0]}'. Rename that column, or --ignore it.")
+    notices = [
+        Notice("column_skipped", f"Column {name} has one level only ({levels[name][0]}), so it was left out.", (name,))
+        for name in baselines
+        if len(levels[name]) == 1
+    ]
+    return encoding, notices
+
+
+def _sparse_indices(plan: Plan, survey: Survey) -> tuple[int, ...]:
+    met = survey.sparse_indices
+    if not met:
+        return ()
+    indices = range(min(min(met), 1), max(met) + 1) if max(met) <= _ALL_INDICES_BELOW else sorted(met)
+    return tuple(index for index in indices if not plan.ignored or f"x{index}" not in plan.ignored)

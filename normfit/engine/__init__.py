@@ -1,0 +1,1 @@
+"""Runs passes. It knows nothing of tables or fits."""

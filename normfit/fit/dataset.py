@@ -1,0 +1,224 @@
+"""The rows of a fit. A first pass learns what they hold; later passes may rely on that, and on each row's place."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import add
+from typing import Any, Generic, TypeVar
+
+from normfit.design.encoding import Encoding
+from normfit.design.plan import Plan, column_names, make_plan
+from normfit.design.screen import Aliases, design_width, settled_encoding, usable_rows, with_merged_levels
+from normfit.design.survey import Survey
+from normfit.engine.passes import Engine, merge_in_tree
+from normfit.engine.store import Store
+from normfit.errors import Notice, counted, listing
+from normfit.numerics.arrays import Floats, Ints
+from normfit.numerics.matrix import Matrix
+from normfit.options import FitOptions, as_list
+from normfit.table.block import Block
+from normfit.table.formats import Data
+from normfit.table.opening import open_table, settle
+from normfit.table.reader import Expected
+from normfit.table.reading import Reading, describe_reading
+from normfit.table.scan import BlockReader, Evidence, confirm, unproven_totals
+from normfit.table.table import Part, Table
+
+Value = TypeVar("Value")
+# Given the design's width and the survey so far, it may refuse the job early.
+Check = Callable[[int, Survey], None]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows that the fit uses."""
+
+    block: Block
+    weights: Floats | None
+    used_before: int = 0  # not known in the first pass
+    read_before: int = 0
+
+    @property
+    def numbers(self) -> Ints:
+        """Counted from 1 over the table's rows, dropped ones included."""
+        return self.read_before + 1 + self.block.positions
+
+    def take(self, rows: Ints) -> "Rows":
+        return replace(self, block=self.block.take(rows), weights=None if self.weights is None else self.weights[rows])
+
+
+@dataclass(frozen=True)
+class Dataset:
+    table: Table
+    plan: Plan
+    engine: Engine
+    encoding: Encoding  # with its levels
+    survey: Survey
+    aliases: Aliases
+    reading: Reading
+    notices: Sequence[Notice]
+    counts: Sequence[tuple[int, int]]  # for each partition, the rows read and used
+    store: Store[Block] | None
+
+    @property
+    def row_counts(self) -> dict[str, int]:
+        return {"used": self.survey.used, "dropped": self.survey.dropped}
+
+    def map(self, task: Callable[[Rows], Value], stage: str) -> Iterator[Value]:
+        """In the table's order."""
+        reader = None if self.store and self.store.is_whole else BlockReader.of(self.table, self.plan.uses)
+        return self.engine.map(_OnRows(task, reader, self.plan, self.aliases), self._placed(), stage)
+
+    def sum(self, task: Callable[[Rows], Value], stage: str) -> Value:
+        return merge_in_tree(add, self.map(task, stage))
+
+    def design(self, encoding: Encoding) -> Matrix:
+        """Every row, in memory."""
+        return Matrix.stack(self.map(partial(_design, encoding), "Loading"), self.survey.used)
+
+    def without_blocks(self) -> "Dataset":
+        """For keeping in a result, which should hold neither the rows nor a temporary file."""
+        return replace(self, store=None, engine=Engine(self.engine.threads))
+
+    def _placed(self) -> Iterator["_Placed"]:
+        sources: Iterable[Part | Block] = self.store if self.store and self.store.is_whole else self.table.parts()
+        read_before = used_before = 0
+        for source, (read, used) in zip(sources, self.counts, strict=True):
+            if used:
+                yield _Placed(source, used_before, read_before, source.size, (used_before + used) / self.survey.used)
+            read_before += read
+            used_before += used
+
+
+@dataclass(frozen=True)
+class _Placed:
+    source: Part | Block
+    used_before: int
+    read_before: int
+    size: int
+    share: float
+
+
+def _rows(plan: Plan, block: Block, used_before: int = 0, read_before: int = 0) -> Rows:
+    return Rows(block, block.column(plan.weights) if plan.weights else None, used_before, read_before)
+
+
+def _alias(aliases: Mapping[str, str], spelling: str) -> str:
+    return aliases.get(spelling, spelling)
+
+
+def _design(encoding: Encoding, rows: Rows) -> Matrix:
+    return encoding.design(rows.block)
+
+
+@dataclass(frozen=True)
+class _OnRows(Generic[Value]):
+    task: Callable[[Rows], Value]
+    reader: BlockReader | None
+    plan: Plan
+    aliases: Aliases
+
+    def __call__(self, placed: _Placed) -> Value:
+        if isinstance(placed.source, Block):
+            block = placed.source
+        else:
+            assert self.reader
+            block, locate, _ = self.reader.read(placed.source)
+            block, _, _ = usable_rows(self.plan, block, locate)
+        levels = dict(block.levels)
+        for name, aliases in self.aliases.items():
+            levels[name] = levels[name].renamed(partial(_alias, aliases))
+        return self.task(_rows(self.plan, replace(block, levels=levels), placed.used_before, placed.read_before))
+
+
+@dataclass(frozen=True)
+class _Scanned:
+    evidence: Evidence
+    survey: Survey
+    counts: tuple[tuple[int, int], ...]
+    value: Any  # None if there is no task, or no row
+
+
+@dataclass(frozen=True)
+class _Scan:
+    reader: BlockReader
+    plan: Plan
+    check: Check
+    task: Callable[[Rows], Any] | None
+    keeps_blocks: bool
+
+    def __call__(self, part: Part) -> tuple[_Scanned, Block | None]:
+        whole, locate, evidence = self.reader.read(part)
+        block, missing, weightless = usable_rows(self.plan, whole, locate)
+        survey = self._checked(Survey.of(block, missing, weightless, with_sparse=self.plan.encoding.is_sparse))
+        value = self.task(_rows(self.plan, block)) if self.task and len(block) else None
+        return _Scanned(evidence, survey, ((len(whole), len(block)),), value), block if self.keeps_blocks else None
+
+    def merge(self, left: _Scanned, right: _Scanned) -> _Scanned:
+        survey = self._checked(left.survey + right.survey)
+        if left.value is None or right.value is None:
+            value = right.value if left.value is None else left.value
+        else:
+            value = left.value + right.value
+        return _Scanned(left.evidence + right.evidence, survey, left.counts + right.counts, value)
+
+    def _checked(self, survey: Survey) -> Survey:
+        if survey.used:
+            self.check(design_width(self.plan, survey), survey)
+        return survey
+
+
+def with_plan(data: Data, options: FitOptions, engine: Engine, job: Callable[[Table, Plan], Value]) -> Value:
+    """The job starts with `scan`. It is run again if that overturns the plan."""
+    named = [*as_list(options.target), *(name for entry in as_list(options.features) for name in entry.split(","))]
+    table = open_table(data, options.reading, Expected(hints=frozenset(map(str.casefold, named))), engine)
+    names = partial(column_names, options=options)
+    return settle(table, engine, names, lambda table: job(table, make_plan(table, options)))
+
+
+def first_block(table: Table, plan: Plan) -> Block:
+    part = next(part for part in table.head if part.parsed)
+    return BlockReader.of(table, plan.uses).read(part)[0]
+
+
+def scan(
+    table: Table,
+    plan: Plan,
+    engine: Engine,
+    *,
+    check: Check,
+    keep_blocks: bool,
+    task: Callable[[Rows], Value] | None = None,
+) -> tuple[Dataset, Value | None]:
+    """The first pass, and the sum of its `task`. There is no sum if levels were merged after the task saw them."""
+    store = Store[Block]() if keep_blocks or table.head_is_whole else None
+    each = _Scan(BlockReader.of(table, plan.uses, plan.watched), plan, check, task, keeps_blocks=store is not None)
+
+    def outcomes() -> Iterator[_Scanned]:
+        for scanned, block in engine.map(each, table.parts(), "Reading"):
+            if store and block is not None:
+                store.append(block, block.size)
+            yield scanned
+
+    scanned = merge_in_tree(each.merge, outcomes())
+    confirm(table, scanned.evidence, plan.watched)
+    survey, aliases = with_merged_levels(plan, scanned.survey)
+    encoding, notices = settled_encoding(plan, survey, table.label)
+
+    reading = describe_reading(table, scanned.evidence)
+    notes = [*reading.notes, *(f"in {name}, {_describe(merged)}" for name, merged in aliases.items())]
+    if survey.weightless:
+        notes.append(f"{counted(survey.weightless, 'row')} of weight 0")
+    reading = replace(
+        reading,
+        columns=reading.columns + len(encoding.sparse_indices),
+        target_is_guessed=plan.target_is_guessed,
+        notes=notes,
+    )
+    notices = [*plan.notices, *notices, *survey.notices(), *unproven_totals(table)]
+    dataset = Dataset(table, plan, engine, encoding, survey, aliases, reading, notices, scanned.counts, store)
+    return dataset, None if aliases else scanned.value
+
+
+def _describe(aliases: Mapping[str, str]) -> str:
+    return listing((f"{spelling} read as {level}" for spelling, level in sorted(aliases.items())), 3)

@@ -1,0 +1,174 @@
+"""A model applied to one block. Every row keeps its place, with or without a prediction."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from normfit.design.levels import LevelFinder
+from normfit.design.survey import MissingValues
+from normfit.errors import Notice, counted, listing
+from normfit.model.metrics import ClassCounts, ErrorSums, Metrics
+from normfit.model.models import Model, RegressionModel, SvmModel
+from normfit.numerics.arrays import Bools, Floats, Ints
+from normfit.table.block import Block, Levels, Locator
+from normfit.table.cells import sorted_levels
+
+Columns = dict[str, Floats | Ints | Levels]
+_MOST_NAMED = 1_000  # levels remembered for a warning
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What became of the rows."""
+
+    rows: int = 0
+    predicted: int = 0
+    missing: MissingValues = field(default_factory=MissingValues)
+    refused: Counter[str] = field(default_factory=Counter)  # rows, by the code of their warning
+    unseen_levels: frozenset[tuple[str, str]] = frozenset()
+    labels: frozenset[str] = frozenset()
+    errors: ErrorSums = field(default_factory=ErrorSums)
+    classes: ClassCounts | None = None
+
+    def __add__(self, other: "Tally") -> "Tally":
+        has_room = len(self.unseen_levels) + len(self.labels) < _MOST_NAMED
+        return Tally(
+            rows=self.rows + other.rows,
+            predicted=self.predicted + other.predicted,
+            missing=self.missing + other.missing,
+            refused=self.refused + other.refused,
+            unseen_levels=self.unseen_levels | other.unseen_levels if has_room else self.unseen_levels,
+            labels=self.labels | other.labels if has_room or len(self.labels) < _MOST_NAMED else self.labels,
+            errors=self.errors + other.errors,
+            classes=self.classes + other.classes if self.classes and other.classes else self.classes or other.classes,
+        )
+
+
+@dataclass(frozen=True)
+class Predictor:
+    model: Model
+    interval: bool
+    has_target: bool
+    decimal: str  # of the new file
+
+    @property
+    def outputs(self) -> list[str]:
+        if isinstance(self.model, SvmModel):
+            return ["prediction", "score"] if len(self.model.classes) == 2 else ["prediction"]
+        return ["prediction", "low", "high"] if self.interval else ["prediction"]
+
+    @cached_property
+    def _finders(self) -> Mapping[str, LevelFinder]:
+        encoding = self.model.encoding
+        levels = {name: frozenset(encoding.levels[name]) for name in encoding.categories}
+        if isinstance(self.model, SvmModel) and self.has_target:
+            levels[encoding.target.column] = frozenset(self.model.class_of_label)
+        return {name: LevelFinder(levels[name], encoding.columns[name].matching, self.decimal) for name in levels}
+
+    def __call__(self, whole: Block, locate: Locator) -> tuple[Columns, Tally]:
+        model, encoding = self.model, self.model.encoding
+        whole = replace(whole, levels={name: whole.levels[name].renamed(find) for name, find in self._finders.items()})
+        missing, is_incomplete = MissingValues.find(whole, set(encoding.features))
+        has_unseen = np.zeros(len(whole), bool)
+        unseen_levels = set()
+        for name in encoding.categories:
+            levels = whole.levels[name]
+            unknown = {level: 0 for level in levels.names if level not in self._finders[name].levels}
+            if unknown and (is_unseen := (levels.recoded(unknown) >= 0) & ~is_incomplete).any():
+                unseen_levels |= {(name, level) for level in levels.take(np.flatnonzero(is_unseen)).names}
+                has_unseen |= is_unseen
+        refused = Counter(unseen_category=int(has_unseen.sum()))
+        block = replace(whole, as_typed={}).keep(~is_incomplete & ~has_unseen)
+        encoding.check_logs(block, locate, with_target=False)
+
+        with np.errstate(over="ignore", invalid="ignore"):
+            if isinstance(model, RegressionModel):
+                columns, is_predicted, tally = self._regress(model, block)
+            else:
+                assert isinstance(model, SvmModel)
+                columns, is_predicted, tally = self._classify(model, block)
+        rows = block.positions[is_predicted]
+        spread: Columns = {
+            name: _spread(column, is_predicted, rows, len(whole))
+            for name, column in zip(self.outputs, columns, strict=True)
+        }
+        return spread, tally + Tally(len(whole), len(rows), missing, refused, frozenset(unseen_levels))
+
+    def _regress(self, model: RegressionModel, block: Block) -> tuple[list[Floats | Levels], Bools, Tally]:
+        fits = [model.fitted(block)]
+        if self.interval:
+            precisions = block.column(model.weights_column) if model.weights_column else np.ones(len(block))
+            widths = model.half_widths(block, np.where(precisions > 0, precisions, np.nan))
+            fits += [fits[0] - widths, fits[0] + widths]
+        columns = [model.in_file_units(fit) for fit in fits]
+        is_finite = np.isfinite(columns[0]) & ~np.isinf(columns[-1])
+        is_predicted = is_finite
+        if model.null_space:
+            is_predicted = is_finite & model.null_space.is_estimable(model.encoding.design(block))
+        refused = Counter(overflow=int((~is_finite).sum()), not_estimable=int((is_finite & ~is_predicted).sum()))
+        errors = ErrorSums()
+        if self.has_target:
+            actual = block.column(model.encoding.target.column)
+            is_scored = is_predicted & ~np.isnan(actual)
+            errors = ErrorSums.of(actual[is_scored], columns[0][is_scored])
+        return list(columns), is_predicted, Tally(refused=refused, errors=errors)
+
+    def _classify(self, model: SvmModel, block: Block) -> tuple[list[Floats | Levels], Bools, Tally]:
+        scores = model.classifier.scores(model.encoding.design(block))
+        predicted = model.classifier.decide(scores)
+        is_predicted = np.asarray(np.isfinite(scores).all(axis=1))
+        tally = Tally(refused=Counter(overflow=int((~is_predicted).sum())))
+        if self.has_target:
+            labels = block.levels[model.encoding.target.column]
+            actual = labels.recoded(model.class_of_label)
+            is_scored = is_predicted & (actual >= 0)
+            counts = ClassCounts.of(model.classes, actual[is_scored], predicted[is_scored], scores[is_scored, :1])
+            tally = replace(tally, labels=frozenset(labels.names), classes=counts)
+        columns: list[Floats | Levels] = [Levels(predicted, list(model.classes)), scores[:, 0]]
+        return columns[: len(self.outputs)], is_predicted, tally
+
+    def _has_unseen_labels(self, tally: Tally) -> bool:
+        return isinstance(self.model, SvmModel) and not tally.labels <= self.model.class_of_label.keys()
+
+    def metrics(self, tally: Tally) -> Metrics | None:
+        if self._has_unseen_labels(tally):
+            return None
+        return tally.classes.metrics() if tally.classes else tally.errors.metrics()
+
+    def notices(self, tally: Tally) -> Iterator[Notice]:
+        def no_prediction(rows: int, why: str) -> str:
+            return f"No prediction for {counted(rows, 'row')} {why}."
+
+        if tally.missing.rows:
+            message = no_prediction(tally.missing.rows, f"with missing values ({tally.missing.describe()})")
+            yield Notice("rows_dropped", message, tuple(tally.missing.by_column))
+        if rows := tally.refused["unseen_category"]:
+            levels = listing(f"{name}={level}" for name, level in sorted(tally.unseen_levels))
+            columns = tuple(sorted({name for name, _ in tally.unseen_levels}))
+            yield Notice(
+                "unseen_category", no_prediction(rows, f"with a level that the fit never saw: {levels}"), columns
+            )
+        if rows := tally.refused["not_estimable"]:
+            why = "that the fit does not determine: it was singular, and such a row breaks a relation that held in it"
+            yield Notice("not_estimable", no_prediction(rows, why))
+        if rows := tally.refused["overflow"]:
+            yield Notice("overflow", no_prediction(rows, "whose result is too large for a double"))
+        if self._has_unseen_labels(tally):
+            assert isinstance(self.model, SvmModel)
+            theirs, ours = (listing(sorted_levels(labels), 30) for labels in (tally.labels, self.model.class_of_label))
+            message = f"No metrics: the file has the labels {theirs}, but the model knows {ours}."
+            yield Notice("unseen_label", message, (self.model.encoding.target.column,))
+
+
+def _spread(column: Floats | Levels, is_predicted: Bools, rows: Ints, row_count: int) -> Floats | Levels:
+    """With a missing value for each row that got no prediction."""
+    if isinstance(column, Levels):
+        codes = np.full(row_count, -1)
+        codes[rows] = column.codes[is_predicted]
+        return Levels(codes, column.names)
+    values = np.full(row_count, np.nan)
+    values[rows] = column[is_predicted]
+    return values

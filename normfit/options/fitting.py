@@ -1,0 +1,304 @@
+"""The options of regress, svm and predict."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Annotated, Literal
+
+from normfit import limits
+from normfit.errors import UsageError, require_usage
+from normfit.options.declare import (
+    Flag,
+    Names,
+    Numbers,
+    Progress,
+    as_list,
+    as_number,
+    as_numbers,
+    as_whole,
+    no_progress,
+    require_choice,
+    store,
+)
+from normfit.options.reading import ReadOptions
+
+COLUMNS = "Columns"
+MODEL = "Model"
+ERRORS = "Standard errors"
+KERNEL = "Kernel"
+SOLVER = "Solver"
+VALIDATION = "Validation"
+OUTPUT = "Output"
+RUNNING = "Where it runs"
+
+LINEAR_TOLERANCE = 1e-9
+KERNEL_TOLERANCE = 1e-6
+_LOOSEST_TOLERANCE = 1e-4  # margins may be off by 1000 times this, and those of 0 and 1 must stay apart
+_SMALLEST_C = 1e-30
+_LARGEST_C = 1e30
+_DEFAULT_POLY_DEGREE = 3
+
+Column = str | int | None
+ClassWeight = Names | Mapping[str, float] | Mapping[int, float] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobOptions:
+    read: ReadOptions | None = None
+    progress: Progress = field(default=no_progress, compare=False)
+    threads: Annotated[
+        int | None,
+        Flag("--threads", "N", RUNNING, "Default: the cores that the process may use.", is_number=True),
+    ] = None
+
+    def __post_init__(self) -> None:
+        require_usage(isinstance(self.read, ReadOptions | None), "read takes a ReadOptions.")
+        if self.threads is not None:
+            store(self, "threads", as_whole(self.threads, "--threads", 1, limits.THREADS))
+
+    @property
+    def reading(self) -> ReadOptions:
+        return self.read or ReadOptions()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(JobOptions):
+    keep: Annotated[
+        Names | None, Flag("--keep", "COLS|all", OUTPUT, "Input columns to copy to the output.", is_list=True)
+    ] = None
+    interval: Annotated[bool, Flag("--interval", "", OUTPUT, "Add a prediction interval, at the fit's confidence.")] = (
+        False
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(JobOptions):
+    target: Annotated[Column, Flag("--target -y", "COL", COLUMNS, "Name or position. Default: the last column.")] = None
+    features: Annotated[
+        Names | None,
+        Flag("--features -x", "TERMS", COLUMNS, "Such as a,log(b),c^2,a:b. Default: all other columns.", is_list=True),
+    ] = None
+    ignore: Annotated[Names | None, Flag("--ignore", "COLS", COLUMNS, "Columns to leave out.", is_list=True)] = None
+    categorical: Annotated[
+        Names | None, Flag("--categorical", "COLS", COLUMNS, "Read these columns as categories.", is_list=True)
+    ] = None
+    standardize: Annotated[
+        bool, Flag("--standardize", "", MODEL, "Fit on columns of mean 0 and SD 1. Weights stay in the file's units.")
+    ] = False
+    cv: Annotated[int | None, Flag("--cv", "K", VALIDATION, "Score held-out rows in K folds.", is_number=True)] = None
+    metric: str | None = None
+    seed: Annotated[int, Flag("--seed", "N", VALIDATION, "Seed of the folds. Default: 0.", is_number=True)] = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        store(self, "seed", as_whole(self.seed, "--seed", 0, 10**18))
+        if self.cv is not None:
+            store(self, "cv", as_whole(self.cv, "--cv", 2, 10**9))
+        if self.metric is not None:
+            require_usage(self.cv, "--metric chooses among held-out scores, so it needs --cv.")
+            require_choice(self.metric, "--metric", self.known_metrics)
+
+    @property
+    def known_metrics(self) -> tuple[str, ...]:
+        """The first is the default."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegressionOptions(FitOptions):
+    baseline: Annotated[
+        Names | Mapping[str, object] | None,
+        Flag("--baseline", "COL=LEVEL", COLUMNS, "The level that the others are compared with.", is_list=True),
+    ] = None
+    weights: Annotated[Column, Flag("--weights", "COL", COLUMNS, "Precision weights; rows of 0 are not used.")] = None
+    intercept: Annotated[bool, Flag("--no-intercept", "", MODEL, "Fit through the origin.")] = True
+    degree: Annotated[
+        int, Flag("--degree", "N", MODEL, "Add powers of each numeric feature, up to N.", is_number=True)
+    ] = 1
+    ridge: Annotated[
+        Numbers, Flag("--ridge", "L", MODEL, "Add L times the squared weights; with --cv, a list.", is_list=True)
+    ] = 0.0
+    method: Annotated[
+        Literal["normal", "gradient"],
+        Flag("--method", "NAME", MODEL, "normal (default), or gradient for very many columns."),
+    ] = "normal"
+    robust: Annotated[bool, Flag("--robust", "", ERRORS, "Allow unequal variances (HC3).")] = False
+    cluster: Annotated[Column, Flag("--cluster", "COL", ERRORS, "Allow dependence within these groups.")] = None
+    confidence: Annotated[
+        float, Flag("--confidence", "SHARE", ERRORS, "Of the intervals. Default: 0.95.", is_number=True)
+    ] = 0.95
+    metric: Annotated[str | None, Flag("--metric", "NAME", VALIDATION, "rmse (default), mae or r_squared.")] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_choice(self.method, "--method", ("normal", "gradient"))
+        store(self, "degree", as_whole(self.degree, "--degree", 1, limits.POWER))
+        store(self, "confidence", as_number(self.confidence, "--confidence"))
+        require_usage(0 < self.confidence < 1, "--confidence takes a share between 0 and 1, such as 0.95.")
+        smallest, largest = 1 / limits.MAGNITUDE, limits.MAGNITUDE
+        require_usage(
+            all(ridge == 0 or smallest <= ridge <= largest for ridge in self.ridges),
+            f"--ridge takes 0, or numbers from {smallest:g} to {largest:g}.",
+        )
+        require_usage(len(self.ridges) == 1 or self.cv, "Several values of --ridge need --cv to choose among them.")
+        require_usage(
+            not self.robust or self.cluster is None,
+            "--robust and --cluster are two kinds of standard error. Choose one.",
+        )
+        require_usage(
+            self.errors == "classical" or (self.method == "normal" and not any(self.ridges)),
+            "--robust and --cluster change the standard errors, and --ridge and --method gradient give none.",
+        )
+        require_usage(
+            self.intercept or not self.standardize, "--standardize centres the columns, which --no-intercept forbids."
+        )
+
+    @property
+    def known_metrics(self) -> tuple[str, ...]:
+        return "rmse", "mae", "r_squared"
+
+    @cached_property
+    def ridges(self) -> list[float]:
+        return as_numbers(self.ridge, "--ridge")
+
+    @property
+    def errors(self) -> str:
+        if self.cluster is not None:
+            return "cluster"
+        return "hc3" if self.robust else "classical"
+
+    @property
+    def baselines(self) -> list[str]:
+        """As COL=LEVEL."""
+        if isinstance(self.baseline, Mapping):
+            return [f"{name}={level}" for name, level in self.baseline.items()]
+        return as_list(self.baseline)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SvmOptions(FitOptions):
+    C: Annotated[
+        Numbers,
+        Flag(
+            "--C -C", "C", MODEL, "Cost of slack; inf is the hard margin; with --cv, a list. Default: 1.", is_list=True
+        ),
+    ] = 1.0
+    positive: Annotated[str | int | None, Flag("--positive", "LABEL", MODEL, "Set this label against the rest.")] = None
+    class_weight: Annotated[
+        ClassWeight,
+        Flag("--class-weight", "WEIGHTS", MODEL, "Multiply C by class: balanced, or LABEL=W,...", is_list=True),
+    ] = None
+    kernel: Annotated[
+        Literal["linear", "rbf", "poly"], Flag("--kernel", "NAME", KERNEL, "linear (default), rbf or poly.")
+    ] = "linear"
+    gamma: Annotated[
+        Numbers | None,
+        Flag("--gamma", "G", KERNEL, "With --cv, a list. Default: 1 / (columns * variance).", is_list=True),
+    ] = None
+    degree: Annotated[int | None, Flag("--degree", "N", KERNEL, "Of poly. Default: 3.", is_number=True)] = None
+    coef0: Annotated[float | None, Flag("--coef0", "X", KERNEL, "Of poly. Default: 0.", is_number=True)] = None
+    tol: Annotated[
+        float | None,
+        Flag("--tol", "GAP", SOLVER, "Duality gap to reach. Default: 1e-9; with a kernel, 1e-6.", is_number=True),
+    ] = None
+    max_sweeps: Annotated[
+        int | None, Flag("--max-sweeps", "N", SOLVER, "Give up after this many sweeps.", is_number=True)
+    ] = None
+    warm_start: Annotated[bool, Flag("--no-warm-start", "", SOLVER, "Use the ascent alone.")] = True
+    metric: Annotated[str | None, Flag("--metric", "NAME", VALIDATION, "accuracy, balanced_accuracy or auc.")] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_usage(
+            all(_SMALLEST_C <= value <= _LARGEST_C or value == math.inf for value in self.penalties),
+            f"--C takes numbers above 0 (from {_SMALLEST_C:g} to {_LARGEST_C:g}), or inf for the hard margin.",
+        )
+        self._check_kernel()
+        require_usage(
+            0 < self.tolerance <= _LOOSEST_TOLERANCE, f"--tol takes a number above 0, up to {_LOOSEST_TOLERANCE:g}."
+        )
+        if self.max_sweeps is not None:
+            store(self, "max_sweeps", as_whole(self.max_sweeps, "--max-sweeps", 1, 10**18))
+        require_usage(
+            len(self.penalties) * len(self.gammas) == 1 or self.cv,
+            "Several values of --C or --gamma need --cv to choose among them.",
+        )
+        require_usage(
+            not isinstance(self.class_weights, dict) or all(0 < w < math.inf for w in self.class_weights.values()),
+            "--class-weight takes weights above 0.",
+        )
+
+    def _check_kernel(self) -> None:
+        require_choice(self.kernel, "--kernel", ("linear", "rbf", "poly"))
+        require_usage(self.gamma is None or self.kernel != "linear", "--gamma belongs to --kernel rbf or poly.")
+        require_usage(
+            self.kernel == "poly" or (self.degree is None and self.coef0 is None),
+            "--degree and --coef0 belong to --kernel poly.",
+        )
+        require_usage(
+            all(value is None or 0 < value < math.inf for value in self.gammas), "--gamma takes numbers above 0."
+        )
+        if self.degree is not None:
+            store(self, "degree", as_whole(self.degree, "--degree", 1, limits.POWER))
+        if self.coef0 is not None:
+            require_usage(
+                0 <= as_number(self.coef0, "--coef0") < math.inf,
+                "--coef0 must be 0 or more: below that, no optimum can be proved.",
+            )
+
+    @property
+    def known_metrics(self) -> tuple[str, ...]:
+        if self.class_weights:
+            return "balanced_accuracy", "accuracy", "auc"
+        return "accuracy", "balanced_accuracy", "auc"
+
+    @cached_property
+    def penalties(self) -> list[float]:
+        return as_numbers(self.C, "--C")
+
+    @cached_property
+    def gammas(self) -> list[float | None]:
+        return [None] if self.gamma is None else [*as_numbers(self.gamma, "--gamma")]
+
+    @property
+    def poly_degree(self) -> int:
+        return self.degree or _DEFAULT_POLY_DEGREE
+
+    @property
+    def tolerance(self) -> float:
+        if self.tol is not None:
+            return as_number(self.tol, "--tol")
+        return LINEAR_TOLERANCE if self.kernel == "linear" else KERNEL_TOLERANCE
+
+    @cached_property
+    def class_weights(self) -> Literal["balanced"] | dict[str, float] | None:
+        given = self.class_weight
+        pairs: list[tuple[object, object]]
+        if isinstance(given, Mapping):
+            pairs = list(given.items())
+        elif not as_list(given):
+            return None
+        elif as_list(given) == ["balanced"]:
+            return "balanced"
+        else:
+            pairs = [pair for entry in as_list(given) for pair in _labelled_weights(entry)]
+        try:
+            return {str(label): float(str(weight)) for label, weight in pairs}
+        except ValueError:
+            raise UsageError("--class-weight takes balanced, or LABEL=WEIGHT pairs such as yes=5.") from None
+
+
+def _labelled_weights(entry: str) -> list[tuple[object, object]]:
+    """A label may hold commas and equals signs, as `>=50K` does, but a weight holds neither."""
+    pairs: list[tuple[object, object]] = []
+    pending: list[str] = []
+    for part in entry.rstrip(", ").split(","):
+        pending.append(part)
+        if "=" in part:
+            label, _, weight = ",".join(pending).rpartition("=")
+            pairs.append((label, weight if label else ""))
+            pending = []
+    if pending:
+        pairs.append((",".join(pending), ""))
+    return pairs
