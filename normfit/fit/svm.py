@@ -24,7 +24,7 @@ from normfit.numerics.arrays import Floats, Ints, finite_or_none
 from normfit.numerics.matrix import Matrix, row_batches
 from normfit.options import SvmOptions
 from normfit.svm.multiclass import Hyperparameters, TrainingSet
-from normfit.svm.solver import SolverSettings
+from normfit.svm.solution import SolverSettings
 from normfit.table.formats import Data
 from normfit.table.table import Table
 

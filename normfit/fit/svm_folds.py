@@ -12,7 +12,7 @@ from normfit.numerics.matrix import Matrix
 from normfit.options import no_progress
 from normfit.parallel import ordered_map
 from normfit.svm.multiclass import Hyperparameters, TrainingSet
-from normfit.svm.solver import SolverSettings
+from normfit.svm.solution import SolverSettings
 
 _MOST_CELLS_SIDE_BY_SIDE = 1 << 22  # larger folds go one at a time, as each holds a copy of its rows
 

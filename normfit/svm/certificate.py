@@ -48,19 +48,18 @@ class _Primal:
 def best_intercept(problem: Problem, scores: Floats) -> float:
     """The b that minimises the primal for these scores; where a whole interval does, its midpoint.
 
-    The primal is piecewise linear in b. Row i adds a breakpoint at y_i - score_i, where the slope rises by C_i.
+    The primal is piecewise linear in b. Row i adds a breakpoint at y_i p_i - score_i, where the slope rises by C_i.
     """
-    breakpoints = problem.signs - scores
+    breakpoints = problem.signs * problem.required_margins - scores
     is_positive = problem.signs > 0
-    if problem.is_hard or np.ptp(problem.upper_bounds) == 0:  # the slope is 0 after one breakpoint per positive row
-        count = int(is_positive.sum())
+    if problem.is_hard or problem.has_one_bound:  # the slope is 0 after one breakpoint per positive row
+        count = int(np.count_nonzero(is_positive))
         partitioned = np.partition(breakpoints, count)
         return float(partitioned[:count].max() + partitioned[count]) / 2
     order = np.argsort(breakpoints)
-    positives_passed = np.cumsum(is_positive[order])
-    negatives_passed = np.arange(1, len(order) + 1) - positives_passed
-    falling_slope = (positives_passed[-1] - positives_passed) * problem.upper_bounds[is_positive][0]
-    rising_slope = negatives_passed * problem.upper_bounds[~is_positive][0]
+    bounds, is_positive = problem.upper_bounds[order], is_positive[order]
+    rising_slope = np.cumsum(bounds * ~is_positive)
+    falling_slope = np.append(np.cumsum((bounds * is_positive)[:0:-1])[::-1], 0.0)
     first = np.argmax(rising_slope >= falling_slope * (1 - _TIE_TOLERANCE))
     last = np.argmax(rising_slope > falling_slope * (1 + _TIE_TOLERANCE))
     return float(breakpoints[order[first]] + breakpoints[order[last]]) / 2
@@ -99,7 +98,7 @@ def _scaled_to_margin(problem: Problem, primal: _Primal, score_magnitude: float)
     """Where the classes are apart, C magnifies rounding in the margins. Scaling up w and b until all are 1 ends it."""
     lowest = float(primal.margins.min())
     rounding = _MARGIN_ROUNDING * (score_magnitude + abs(primal.intercept))
-    if not 0 < lowest < 1 + rounding:
+    if not 0 < lowest < 1 + rounding or not problem.has_unit_margins:
         return primal
     if problem.is_hard:
         possible_loss = math.inf
@@ -148,12 +147,12 @@ def certify(problem: Problem, alpha: Floats, weights: Floats, earlier: Certifica
 
     intercept = best_intercept(problem, scores)
     margins = problem.signs * (scores + intercept)
-    loss = 0.0 if problem.is_hard else float(problem.upper_bounds @ np.maximum(1 - margins, 0))
+    loss = 0.0 if problem.is_hard else float(problem.upper_bounds @ np.maximum(problem.required_margins - margins, 0))
     primal = _scaled_to_margin(problem, _Primal(weights, intercept, margins, squared_norm, loss), score_magnitude)
 
     is_infeasible = problem.is_hard and margins.min() <= 0
     objective = math.inf if is_infeasible else primal.squared_norm / 2 + primal.loss
-    dual_objective = alpha_sum - dual_squared_norm / 2
+    dual_objective = float(problem.required_margins @ alpha) - dual_squared_norm / 2
     gap = (objective - dual_objective) / objective if 0 < objective < math.inf else 1.0
     violation = float(problem.violations(alpha, primal.margins).max())
     is_balanced = abs(signed_alpha.sum()) <= _BALANCE_TOLERANCE * alpha_sum

@@ -1,6 +1,6 @@
 """The exact solve, an active-set method: once it is known which alphas are free, the KKT conditions are linear.
 
-    y_i (w.x_i + b) = 1 on each free row,   w = sum(alpha y x),   sum(alpha y) = 0
+    y_i (w.x_i + b) = p_i on each free row,   w = sum(alpha y x),   sum(alpha y) = 0
 
 They are solved by iterative refinement on a slightly regularised system, since they may be singular.
 """
@@ -39,7 +39,7 @@ def _solve_free(problem: Problem, point: Point, is_free: Bools) -> Point:
         signed_alpha = free.signs * alpha[rows]
         dual_weights = fixed_weights + free.rows.rmatvec(signed_alpha)
         step = system.solve(
-            margin_residual=1 - free.margins(weights, intercept),
+            margin_residual=free.required_margins - free.margins(weights, intercept),
             weight_residual=weight_residual(problem, weights, dual_weights, float(np.abs(alpha).sum())),
             imbalance=fixed_imbalance + float(signed_alpha.sum()),
         )

@@ -16,7 +16,8 @@ from normfit.parallel import ordered_map
 from normfit.svm.kernels import Kernel
 from normfit.svm.problem import Point, Problem
 from normfit.svm.scaling import Scaling, column_moments
-from normfit.svm.solver import Solution, SolverSettings, solve
+from normfit.svm.solution import Solution, SolverSettings
+from normfit.svm.solver import solve
 
 _MAX_SPARSE_DENSITY = 0.3  # a column fuller than this is quicker dense, and can then be centred
 _MAX_KERNEL_VALUE = 1e150  # its square must still be a double
@@ -86,9 +87,12 @@ class TrainingSet:
     class_count: int
     scaling: Scaling
     column_max_abs: Floats
+    row_weights: Floats | None = None  # each multiplies its row's C
 
     @classmethod
-    def prepare(cls, rows: Matrix, labels: Ints, class_count: int, recipe: Hyperparameters) -> "TrainingSet":
+    def prepare(
+        cls, rows: Matrix, labels: Ints, class_count: int, recipe: Hyperparameters, row_weights: Floats | None = None
+    ) -> "TrainingSet":
         """Overwrites `rows` with their scaled values, since a copy would double a fit's memory."""
         is_poly = recipe.kernel == "poly"
         # A polynomial kernel changes with a shift, so either all of its columns are centred or none.
@@ -98,7 +102,7 @@ class TrainingSet:
             rows = rows.densify(rows.sparse_densities() > _MAX_SPARSE_DENSITY)
         scaling = Scaling.learn(rows, centre=recipe.standardize or not is_poly, standardize=recipe.standardize)
         scaled = scaling.apply(rows, overwrite=True)
-        return cls(scaled, labels, class_count, scaling, scaled.column_max_abs())
+        return cls(scaled, labels, class_count, scaling, scaled.column_max_abs(), row_weights)
 
     def _default_gamma(self, standardize: bool) -> float:
         """1 / (columns * the variance of all cells), which is scikit-learn's "scale"."""
@@ -148,7 +152,9 @@ class TrainingSet:
             problem = Problem(
                 rows=rows,
                 signs=np.where(labels == positive, 1.0, -1.0),
-                upper_bounds=class_upper_bounds[labels],
+                upper_bounds=class_upper_bounds[labels]
+                * (1 if self.row_weights is None else self.row_weights[members]),
+                required_margins=np.ones(len(members)),
                 tolerance=recipe.tolerance,
                 column_max_abs=self.column_max_abs if is_binary else rows.column_max_abs(),
                 offsets=np.abs(self.scaling.centre * self.scaling.factors),

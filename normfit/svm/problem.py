@@ -1,10 +1,11 @@
 """The two-class problem.
 
-Primal:  minimise |w|^2 / 2 + sum(C_i xi_i)      with  y_i (w.x_i + b) >= 1 - xi_i  and  xi_i >= 0.
-Dual:    maximise sum(alpha) - |sum(alpha_i y_i x_i)|^2 / 2   with  0 <= alpha_i <= C_i  and  sum(alpha y) = 0.
+Primal:  minimise |w|^2 / 2 + sum(C_i xi_i)      with  y_i (w.x_i + b) >= p_i - xi_i  and  xi_i >= 0.
+Dual:    maximise sum(p alpha) - |sum(alpha_i y_i x_i)|^2 / 2   with  0 <= alpha_i <= C_i  and  sum(alpha y) = 0.
 
-A row's score is w.x, without b, and its margin is y (w.x + b). A row is free if 0 < alpha < C. The KKT conditions say
-that at the optimum the margin is at least 1 where alpha = 0, exactly 1 on a free row, and at most 1 where alpha = C.
+A row's score is w.x, without b, and its margin is y (w.x + b). The linear term p is the margin that each row is asked
+for, which is 1 in classification. A row is free if 0 < alpha < C. The KKT conditions say that at the optimum the margin
+is at least p where alpha = 0, exactly p on a free row, and at most p where alpha = C.
 """
 
 from dataclasses import dataclass, replace
@@ -31,6 +32,7 @@ class Problem:
     rows: Matrix
     signs: Floats  # y
     upper_bounds: Floats  # C for each row; for a hard margin, a bound that no optimal alpha reaches
+    required_margins: Floats  # p
     tolerance: float  # of the relative duality gap
     column_max_abs: Floats  # the largest magnitude in each column
     offsets: Floats  # the size of what centring took from each column
@@ -48,8 +50,22 @@ class Problem:
     def row_squares(self) -> Floats:
         return self.rows.row_squares()
 
+    @cached_property
+    def has_one_bound(self) -> bool:
+        return bool(self.upper_bounds.min() == self.upper_bounds.max())
+
+    @cached_property
+    def has_unit_margins(self) -> bool:
+        return bool((self.required_margins == 1).all())
+
     def take(self, rows: Ints) -> "Problem":
-        return replace(self, rows=self.rows.take(rows), signs=self.signs[rows], upper_bounds=self.upper_bounds[rows])
+        return replace(
+            self,
+            rows=self.rows.take(rows),
+            signs=self.signs[rows],
+            upper_bounds=self.upper_bounds[rows],
+            required_margins=self.required_margins[rows],
+        )
 
     def is_free(self, alpha: Floats) -> Bools:
         return (alpha > 0) & (alpha < self.upper_bounds)
@@ -60,7 +76,7 @@ class Problem:
 
     def violations(self, alpha: Floats, margins: Floats) -> Floats:
         """How far each row is from its KKT condition."""
-        excess = margins - 1
+        excess = margins - self.required_margins
         too_far = np.where(alpha > 0, excess, 0.0)
         too_near = np.where(alpha < self.upper_bounds, -excess, 0.0)
         return np.maximum(too_far, too_near)
