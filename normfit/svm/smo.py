@@ -1,31 +1,36 @@
-"""Sequential minimal optimisation (SMO) of a kernel problem's dual, in the coefficients c = alpha y:
+"""Sequential minimal optimisation (Platt's SMO) of a kernel problem's dual, in the coefficients c = alpha y:
 
-    maximise y.c - c'Kc / 2   with  sum(c) = 0  and each c between 0 and y C
+    maximise sum(y p c) - c'Kc / 2   with  sum(c) = 0  and each c between 0 and y C
 
-The gradient is y - Kc. Raising c on a row of high gradient and lowering it as much on a row of low gradient climbs
+The gradient is y p - Kc. Raising c on a row of high gradient and lowering it as much on a row of low gradient climbs
 the dual and keeps the sum. The KKT conditions hold once no such pair is left. Pairs are chosen by Fan, Chen and Lin's
 second-order rule, from a working set whose kernel matrix is held; the other rows' gradients follow in one product.
+That decomposition, the shrinking of settled rows and the cache of kernel rows are Joachims's, from SVMlight.
 """
 
 import numpy as np
 
 from normfit.numerics.arrays import Floats, Ints
 from normfit.svm.compiled import HotLoop
-from normfit.svm.problem import Point, Problem
+from normfit.svm.kernels import KernelMatrix
+from normfit.svm.problem import Problem
 
-_WORKING_SET_ROWS = 1024  # its kernel matrix takes 8 MB
-_MAX_WHOLE_ROWS = 3072  # up to here, one working set takes all rows
+_WORKING_SET_ROWS = 256  # a step takes time in proportion, and its kernel matrix stays in the processor's cache
+_MAX_WHOLE_ROWS = 512  # up to here, one working set takes all rows
+_MAX_CACHED_ROWS = 3072  # the kernel matrix of so many takes 75 MB
+_MIN_SHRINKAGE = 0.1  # dropping a smaller share of the rows does not repay copying the others
 _MIN_CURVATURE = 1e-12  # stands in for a curvature of zero, as between equal rows
 _WORKING_SET_REDUCTION = 0.1  # a set is left once its violation falls to this fraction, as the other rows are stale
 _GRADIENT_ERROR = 1e-3  # of the violation, allowed in the gradients that steer a round; the certificate renews them
-_MAX_STEPS_PER_ROW = 20  # in one working set
+_MAX_STEPS_PER_ROW = 20  # in one working set, so that a sweep is a bounded amount of work
 _STEPS_PER_CALL = 2_000  # between calls, the loop can change to its compiled form
-_PYTHON_SECONDS_PER_STEP = 2e-5
-_EXPECTED_STEPS_PER_ROW = 2  # over a whole fit
-# Work is counted in the time that a linear sweep spends on one cell.
-_WORK_PER_KERNEL_VALUE = 2
+_PYTHON_SECONDS_PER_STEP = 1.2e-5
+_EXPECTED_STEPS_PER_ROW = 1  # over a whole fit
+# Work is counted in units of about a nanosecond.
+_WORK_PER_KERNEL_VALUE = 1
 _STEP_WORK_PER_ROW = 4
 _STEP_OVERHEAD = 1000
+_SWEEP_OVERHEAD = 200_000
 
 
 def step_pairs(
@@ -74,82 +79,106 @@ def _select_working_set(rising: Floats, falling: Floats, retained: Ints) -> Ints
     return np.unique(np.concatenate([highest, lowest, retained]))
 
 
+class _ActiveKernel:
+    """The kernel matrix of the rows not shrunk away. If they are few, each of its rows is kept once computed."""
+
+    def __init__(self, matrix: KernelMatrix) -> None:
+        self.matrix = matrix
+        self.is_cached = len(matrix) <= _MAX_CACHED_ROWS
+        self._cache = np.empty((len(matrix) if self.is_cached else 0, len(matrix)))
+        self._slots = np.full(len(matrix), -1)  # where each row is in the cache
+        self._used = 0
+
+    def gram(self, working_set: Ints) -> Floats:
+        if not self.is_cached:
+            return self.matrix.block(working_set, working_set)
+        missing = working_set[self._slots[working_set] < 0]
+        slots = self._used + np.arange(len(missing))
+        self._cache[self._used : self._used + len(missing)] = self.matrix.block(missing, slice(None))
+        self._slots[missing] = slots
+        self._used += len(missing)
+        return self._cache.take(self._slots[working_set, None] * len(self.matrix) + working_set)
+
+    def product(self, moved: Ints, changes: Floats, allowed_error: float) -> Floats:
+        """The change in every score. `moved` are rows of the last working set."""
+        if self.is_cached:
+            return changes @ self._cache[self._slots[moved]]
+        return self.matrix.product(moved, changes, allowed_error)
+
+
 class Smo:
     def __init__(self, problem: Problem, similar_fits: int) -> None:
         assert problem.kernel
         self.problem = problem
         self.sweeps = 0  # one for each working set
+        self.steps = 0
         self.work = 0.0
-        self._kernel = problem.kernel
-        self._lower = np.minimum(problem.signs * problem.upper_bounds, 0)
-        self._upper = np.maximum(problem.signs * problem.upper_bounds, 0)
+        self._last_steps = 0  # in the last call of the loop
+        self._whole_kernel = _ActiveKernel(problem.kernel.between(problem.rows, problem.rows))
         self._step_pairs = HotLoop(step_pairs, similar_fits)
-        self._cached_rows: Ints = np.zeros(0, np.intp)
-        self._cached_gram: Floats = np.zeros((0, 0))
 
-    def run(self, start: Point, scores: Floats, tolerance: float, max_sweeps: int, max_work: float) -> Point:
-        """`scores` are those of `start`. Rows that settle at a bound are shrunk away, as in LIBSVM."""
-        rows = self.problem.rows
-        coefficients = self.problem.signs * start.alpha
-        active: Ints = np.arange(len(rows))
-        gradient = self.problem.signs - scores  # of the active rows
-        last_free: Ints = np.zeros(0, np.intp)
-        last_sweep = self.sweeps + max_sweeps
-        work_limit = self.work + max_work
-        while self.sweeps < last_sweep and self.work < work_limit:
-            rising = np.where(coefficients[active] < self._upper[active], gradient, -np.inf)
-            falling = np.where(coefficients[active] > self._lower[active], gradient, np.inf)
-            violation = float(rising.max() - falling.min())
-            if violation <= tolerance:
+    def run(self, alpha: Floats, scores: Floats, *, tolerance: float, max_sweeps: int, max_work: float) -> Floats:
+        """Better alphas than these, whose scores are given. The limits are on `sweeps` and `work`, over all runs."""
+        signs = self.problem.signs
+        coefficients = signs * alpha
+        kernel = self._whole_kernel
+        active: Ints = np.arange(len(signs))
+        # These three, and the indices below, are of the active rows.
+        gradient = signs * self.problem.required_margins - scores
+        lower = np.minimum(signs * self.problem.upper_bounds, 0)
+        upper = np.maximum(signs * self.problem.upper_bounds, 0)
+        retained: Ints = np.zeros(0, np.intp)
+        while self.sweeps < max_sweeps and self.work < max_work:
+            current = coefficients[active]
+            rising = np.where(current < upper, gradient, -np.inf)
+            falling = np.where(current > lower, gradient, np.inf)
+            highest, lowest = float(rising.max()), float(falling.min())
+            violation = highest - lowest
+            if not violation > tolerance:
                 break
-            if len(active) > _MAX_WHOLE_ROWS:
-                may_move = (rising >= falling.min()) | (falling <= rising.max())
-                active, gradient, rising, falling = (part[may_move] for part in (active, gradient, rising, falling))
+            if not kernel.is_cached:
+                may_move = np.flatnonzero((rising >= lowest) | (falling <= highest))
+                if len(may_move) < (1 - _MIN_SHRINKAGE) * len(active):
+                    active, gradient, lower, upper = (part[may_move] for part in (active, gradient, lower, upper))
+                    kernel = _ActiveKernel(kernel.matrix.principal(may_move))
+                    retained = np.flatnonzero(np.isin(may_move, retained))
+                    continue
 
-            chosen = _select_working_set(rising, falling, retained=np.flatnonzero(np.isin(active, last_free)))
-            working_set = active[chosen]
-            old = coefficients[working_set]
-            if len(working_set) == len(active):
-                new, gradient = self._optimise(working_set, old, gradient, tolerance)
-            else:
-                rough_tolerance = max(tolerance, _WORKING_SET_REDUCTION * violation)
-                new, _ = self._optimise(working_set, old, gradient[chosen], rough_tolerance)
-                moved = np.flatnonzero(new != old)
-                gradient -= self._kernel.scores(
-                    rows.take(active),
-                    vectors=rows.take(working_set[moved]),
-                    coefficients=(new - old)[moved],
-                    allowed_error=_GRADIENT_ERROR * violation,
-                )
-                self.work += _WORK_PER_KERNEL_VALUE * len(active) * len(moved)
-            coefficients[working_set] = new
-            is_free = (new > self._lower[working_set]) & (new < self._upper[working_set])
-            last_free = working_set[is_free][: _WORKING_SET_ROWS // 2]
+            chosen = _select_working_set(rising, falling, retained)
+            is_whole = len(chosen) == len(active)
+            new = self._optimise(
+                kernel.gram(chosen),
+                coefficients=current[chosen],
+                bounds=(lower[chosen], upper[chosen]),
+                gradient=gradient[chosen],
+                tolerance=tolerance if is_whole else max(tolerance, _WORKING_SET_REDUCTION * violation),
+            )
+            changes = new - current[chosen]
+            moved = np.flatnonzero(changes)
+            gradient -= kernel.product(chosen[moved], changes[moved], allowed_error=_GRADIENT_ERROR * violation)
+            coefficients[active[chosen]] = new
+            retained = chosen[(new > lower[chosen]) & (new < upper[chosen])][: _WORKING_SET_ROWS // 2]
             self.sweeps += 1
-        return Point(np.abs(coefficients), coefficients, start.intercept)
-
-    def _gram(self, working_set: Ints) -> Floats:
-        if not np.array_equal(working_set, self._cached_rows):
-            self._cached_gram = self._kernel.gram(self.problem.rows.take(working_set))
-            self._cached_rows = working_set
-        return self._cached_gram
+            self.work += _SWEEP_OVERHEAD + _WORK_PER_KERNEL_VALUE * len(active) * len(moved)
+            if len(moved) == 0:  # the steps are lost in rounding
+                break
+        return np.abs(coefficients)
 
     def _optimise(
-        self, working_set: Ints, coefficients: Floats, gradient: Floats, tolerance: float
-    ) -> tuple[Floats, Floats]:
-        """The working set's new coefficients and gradient."""
+        self, gram: Floats, *, coefficients: Floats, bounds: tuple[Floats, Floats], gradient: Floats, tolerance: float
+    ) -> Floats:
+        """A working set's new coefficients."""
         coefficients, gradient = coefficients.copy(), gradient.copy()
-        size = len(working_set)
-        gram = self._gram(working_set)
+        size = len(gram)
         diagonal = np.diag(gram).copy()
-        bounds = self._lower[working_set], self._upper[working_set]
         for _ in range(_MAX_STEPS_PER_ROW * size // _STEPS_PER_CALL + 1):
             step = self._step_pairs.quicker_form(
-                seconds=_PYTHON_SECONDS_PER_STEP * min(_STEPS_PER_CALL, size),
-                seconds_ahead=_PYTHON_SECONDS_PER_STEP * _EXPECTED_STEPS_PER_ROW * len(self.problem),
+                seconds=_PYTHON_SECONDS_PER_STEP * self._last_steps,
+                seconds_ahead=_PYTHON_SECONDS_PER_STEP * max(_EXPECTED_STEPS_PER_ROW * len(self.problem) - self.steps, 0),
             )
-            steps = step(gram, diagonal, coefficients, bounds, gradient, tolerance)
-            self.work += (steps + 1) * (_STEP_WORK_PER_ROW * size + _STEP_OVERHEAD)
+            steps = self._last_steps = step(gram, diagonal, coefficients, bounds, gradient, tolerance)
+            self.steps += steps
+            self.work += steps * (_STEP_WORK_PER_ROW * size + _STEP_OVERHEAD)
             if steps < _STEPS_PER_CALL:
                 break
-        return coefficients, gradient
+        return coefficients
