@@ -14,11 +14,13 @@ from normfit.svm.certificate import Certificate, certify
 from normfit.svm.linear_solver import solve_linear
 from normfit.svm.low_rank import as_linear
 from normfit.svm.problem import Point, Problem
-from normfit.svm.smo import Smo
+from normfit.svm.smo import Smo, peak_bytes
 from normfit.svm.solution import Method, Solution, SolverSettings
 
 _RANK_LIMITS = (512, 1536, 4096)  # each costs about ten times the last, so the tries that fail add little
 _MAX_FACTOR_CELLS = 40_000_000  # 320 MB, of which the linear solver makes a few copies
+_BYTES_PER_FACTOR_CELL = 32  # with those copies
+_MAX_BYTES = 1_600_000_000  # for all the fits that run side by side
 _LARGE_C = 100  # times 1 / K(x, x); from here on, SMO takes hundreds of steps for each row where the rank is low
 _MIN_ROWS_TO_FACTOR_FIRST = 2_000  # on fewer, a factor that fails costs more than SMO usually does
 _FIRST_AIM = 10  # times the tolerance of the gap: most rows are at a bound, and add nothing to the gap
@@ -46,6 +48,12 @@ def solve_kernel(problem: Problem, settings: SolverSettings, start: Point | None
     return Solution(search.best, search.sweeps, search.warm_started, search.method)
 
 
+def max_fits_at_once(rows: int) -> int:
+    """How many fits of this size may run side by side, for their memory."""
+    factor_bytes = _BYTES_PER_FACTOR_CELL * min(rows**2, _MAX_FACTOR_CELLS)
+    return max(_MAX_BYTES // max(peak_bytes(rows), factor_bytes), 1)
+
+
 def _rank_limits(problem: Problem) -> list[int]:
     """The widths of factor to try. Before each, SMO has as much work as that factor would take."""
     widest = min(len(problem), _MAX_FACTOR_CELLS // len(problem))
@@ -69,7 +77,9 @@ class _Search:
         self._linear_sweeps = 0
         self._aim = _FIRST_AIM * problem.tolerance  # the KKT violation at which SMO stops for a certificate
         alpha = np.zeros(len(problem)) if start is None else np.minimum(start.alpha, problem.upper_bounds)
-        self._latest = certify(problem, alpha, alpha)  # where SMO goes on from: its dual rises, but its gap may not fall
+        self._latest = certify(
+            problem, alpha, alpha
+        )  # where SMO goes on from: its dual rises, but its gap may not fall
         self.best = self._latest
         self.method: Method = "coordinate_ascent"
         self.warm_started = False
@@ -97,8 +107,11 @@ class _Search:
                 max_sweeps=self._settings.max_sweeps - self._linear_sweeps,
                 max_work=round_end,
             )
+            last_violation = self._latest.violation
             self._latest = self._offer(alpha, "coordinate_ascent", earlier=self._latest)
-            if smo.work < round_end:
+            # A violation above the aim is on rows that SMO had shrunk away. While it falls, the same aim may yet do.
+            same_aim_may_do = self._aim < self._latest.violation < last_violation / 2
+            if smo.work < round_end and not same_aim_may_do:
                 self._aim *= _AIM_STEP
             if abs(self.best.gap) < record_gap / 2:
                 record_gap, record_work = abs(self.best.gap), smo.work

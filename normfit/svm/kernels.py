@@ -4,6 +4,7 @@ rbf:   exp(-gamma |x - z|^2)
 poly:  (gamma x.z + coef0)^degree
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import EllipsisType
@@ -15,10 +16,11 @@ from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix
 from normfit.parallel import ordered_map
 
-# A tile takes 512 kB, which stays in the cache between the product and the exponential.
-_TILE_ROWS = 128
-_TILE_COLUMNS = 512
-_ROWS_PER_JOB = 2048  # enough that handing them to a thread costs little
+_TILE_VALUES = 1 << 16  # 512 kB, which stays in the cache between the product and the exponential
+_SPARSE_TILE_VALUES = 1 << 20  # a sparse product has more overhead
+_TILE_COLUMNS = 512  # with the next, a shape at which BLAS runs at full speed
+_MIN_TILE_ROWS = 128
+_JOB_VALUES = 1 << 20  # about a millisecond, which repays handing them to a thread
 _MAX_EXPONENT = 700.0  # exp(-x) underflows soon after, and is then very slow
 _MAX_SINGLE_EXPONENT = 80  # likewise in single precision
 _SINGLE_EPSILON = 1e-7  # the relative rounding of single precision
@@ -61,7 +63,7 @@ class Kernel:
         return (self.gamma * rows.row_squares() + self.coef0) ** self.degree
 
     def gram(self, rows: Matrix) -> Floats:
-        return self.between(rows, rows).block(np.arange(len(rows)), slice(None))
+        return self.between(rows, rows).toarray()
 
     def scores(self, rows: Matrix, vectors: Matrix, coefficients: Floats) -> Floats:
         """K(rows, vectors) @ coefficients, without ever holding K."""
@@ -84,13 +86,18 @@ class KernelMatrix:
         """These rows, and the same columns."""
         return replace(self, left=self.left.take(rows), right=self.right.take(rows))
 
-    def block(self, rows: Ints, columns: Ints | slice) -> Floats:
-        right = self.right.take(columns)
-        block = np.empty((len(rows), len(right)))
-        for start in range(0, len(rows), _TILE_ROWS):
-            batch = slice(start, start + _TILE_ROWS)
-            block[batch] = self._values(self.left.take(rows[batch]), right)
-        return block
+    def row(self, index: int) -> Floats:
+        values: Floats = self._values(self.left.take(slice(index, index + 1)), self.right)[0]
+        return values
+
+    def toarray(self) -> Floats:
+        values = np.empty((len(self.left), len(self.right)))
+
+        def fill(batch: slice) -> None:
+            values[batch] = self._values(self.left.take(batch), self.right)
+
+        self._for_each_batch(fill, columns=len(self.right), tile_columns=len(self.right))
+        return values
 
     def product(self, columns: Ints | slice, coefficients: Floats, allowed_error: float = 0.0) -> Floats:
         """K[:, columns] @ coefficients, in single precision if its error is allowed."""
@@ -98,21 +105,28 @@ class KernelMatrix:
         if self._single_error(coefficients) < allowed_error:
             left, right, coefficients = self._single_left, Matrix.of(_single(right.dense)), _single(coefficients)
         tiles = _tiles(right, coefficients)
-        batch_rows = _ROWS_PER_JOB  # a sparse product has more overhead
-        if left.sparse is None:
-            batch_rows = _TILE_ROWS * (_TILE_COLUMNS // min(max(len(right), _TILE_ROWS), _TILE_COLUMNS))
         product = np.zeros((len(left), *coefficients.shape[1:]))
 
-        def fill(first: int) -> None:
-            end = min(first + _ROWS_PER_JOB, len(left))
-            for start in range(first, end, batch_rows):
-                batch = slice(start, min(start + batch_rows, end))
-                batch_left = left.take(batch)
-                for tile in tiles:
-                    product[batch, tile.machines] += self._values(batch_left, tile.vectors) @ tile.coefficients
+        def fill(batch: slice) -> None:
+            batch_left = left.take(batch)
+            for tile in tiles:
+                product[batch, tile.machines] += self._values(batch_left, tile.vectors) @ tile.coefficients
 
-        list(ordered_map(fill, range(0, len(left), _ROWS_PER_JOB)))
+        self._for_each_batch(fill, columns=len(right), tile_columns=min(len(right), _TILE_COLUMNS))
         return product
+
+    def _for_each_batch(self, fill: Callable[[slice], None], *, columns: int, tile_columns: int) -> None:
+        """Over threads. How the rows are cut depends on the shape alone, so the bits do not depend on the threads."""
+        tile_values = _TILE_VALUES if self.left.sparse is None else _SPARSE_TILE_VALUES
+        batch_rows = max(tile_values // max(tile_columns, 1), _MIN_TILE_ROWS)
+        batches = [slice(start, start + batch_rows) for start in range(0, len(self), batch_rows)]
+        per_job = max(_JOB_VALUES // (batch_rows * max(columns, 1)), 1)
+
+        def run_job(first: int) -> None:
+            for batch in batches[first : first + per_job]:
+                fill(batch)
+
+        list(ordered_map(run_job, range(0, len(batches), per_job)))
 
     @cached_property
     def _single_left(self) -> Matrix:

@@ -30,7 +30,7 @@ def pivoted_cholesky(kernel: Kernel, rows: Matrix, *, max_residual: float, max_r
         if rank == len(columns):
             return None
         pivot = int(np.argmax(residuals * is_unexplained))
-        remainder = matrix.block(np.array([pivot]), slice(None))[0] - columns[:rank, pivot] @ columns[:rank]
+        remainder = matrix.row(pivot) - columns[:rank, pivot] @ columns[:rank]
         columns[rank] = remainder / math.sqrt(residuals[pivot])
         residuals -= columns[rank] ** 2
         residuals[pivot] = 0.0

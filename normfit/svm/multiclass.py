@@ -13,6 +13,7 @@ from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix
 from normfit.options import no_progress
 from normfit.parallel import ordered_map
+from normfit.svm.kernel_solver import max_fits_at_once
 from normfit.svm.kernels import Kernel
 from normfit.svm.problem import Point, Problem
 from normfit.svm.scaling import Scaling, column_moments
@@ -21,6 +22,8 @@ from normfit.svm.solver import solve
 
 _MAX_SPARSE_DENSITY = 0.3  # a column fuller than this is quicker dense, and can then be centred
 _MAX_KERNEL_VALUE = 1e150  # its square must still be a double
+_TIED_MARGIN = 1e-6  # a smaller margin might change its sign in rounding, when prediction computes it afresh
+_MAX_SCORES_HELD = 1 << 22  # 32 MB
 
 
 @dataclass(frozen=True)
@@ -60,12 +63,14 @@ class Classifier:
         if len(self.pairs) == 1:
             negative, positive = self.pairs[0]
             return np.where(scores[:, 0] >= 0, positive, negative)
-        one_hot = np.eye(self.class_count)
-        negative_class = one_hot[[negative for negative, _ in self.pairs]]
-        positive_class = one_hot[[positive for _, positive in self.pairs]]
-        votes = (scores >= 0) @ positive_class + (scores < 0) @ negative_class
+        negatives, positives = np.array(self.pairs).T
+        votes = np.zeros((len(scores), self.class_count))
+        summed_scores = np.zeros_like(votes)
+        for label in range(self.class_count):
+            as_positive, as_negative = scores[:, positives == label], scores[:, negatives == label]
+            votes[:, label] = (as_positive >= 0).sum(axis=1) + (as_negative < 0).sum(axis=1)
+            summed_scores[:, label] = as_positive.sum(axis=1) - as_negative.sum(axis=1)
         has_most_votes = votes == votes.max(axis=1, keepdims=True)
-        summed_scores = scores @ (positive_class - negative_class)
         winners: Ints = np.where(has_most_votes, summed_scores, -np.inf).argmax(axis=1)
         return winners
 
@@ -166,14 +171,32 @@ class TrainingSet:
                 start = _rescaled_start(starts[index], problem.upper_bounds)
             return Machine(members, problem.signs, problem.upper_bounds, solve(problem, pair_settings, start))
 
-        indices = range(len(pairs))
-        machines = []
+        largest_pair = int(np.sort(np.bincount(self.labels))[-2:].sum())
         # A linear machine's steps are too small to run side by side.
-        for machine in ordered_map(fit_pair, indices) if kernel else map(fit_pair, indices):
+        max_threads = max_fits_at_once(largest_pair) if kernel else 1
+        machines = []
+        for machine in ordered_map(fit_pair, range(len(pairs)), max_threads=max_threads):
             machines.append(machine)
             if not is_binary:
                 settings.progress("Fitting each pair of classes", len(machines) / len(pairs))
         return self._classifier(pairs, machines, kernel), machines
+
+    def predictions(self, classifier: Classifier, machines: list[Machine]) -> Ints:
+        """The class of each fitted row.
+
+        The certificates hold a row's margin in every machine of its own class. If it wins them all, no other class can
+        have as many votes, so only the other rows are scored.
+        """
+        has_lost = np.zeros(len(self.labels), bool)
+        for machine in machines:
+            has_lost[machine.members[machine.solution.certificate.margins <= _TIED_MARGIN]] = True
+        in_doubt = np.flatnonzero(has_lost)
+        predicted = self.labels.copy()
+        batch_rows = max(_MAX_SCORES_HELD // len(machines), 1)
+        for start in range(0, len(in_doubt), batch_rows):
+            batch = in_doubt[start : start + batch_rows]
+            predicted[batch] = classifier.decide(classifier.scores_of_scaled(self.rows.take(batch)))
+        return predicted
 
     def _classifier(self, pairs: list[tuple[int, int]], machines: list[Machine], kernel: Kernel | None) -> Classifier:
         points = [machine.solution.certificate.point for machine in machines]
