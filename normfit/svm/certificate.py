@@ -13,7 +13,7 @@ from normfit.svm.problem import Point, Problem
 
 _BALANCE_TOLERANCE = 1e-12  # of |sum(alpha y)| beside sum(alpha): what rounding leaves in a long sum
 _TIE_TOLERANCE = 1e-12  # sums of C that agree this closely are equal
-_NEGLIGIBLE_SCORE = 1e-13  # a weight that adds less to any score moves no margin by more than rounding does
+_NEGLIGIBLE_SCORE = 1e-11  # a weight that adds less to any score moves no margin by more than the solver's rounding
 _MARGIN_ROUNDING = 4 * EPSILON  # beside the sum of the magnitudes of a margin's terms
 _NEGLIGIBLE_LOSS = 1e-2  # of the tolerance: so small a loss cannot decide convergence
 _MAX_OVERSHOOT = 1 / 8  # of the tolerance: scaling w by this much more uses a quarter of the allowed gap

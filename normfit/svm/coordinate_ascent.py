@@ -1,63 +1,121 @@
-"""Dual coordinate ascent (Hsieh et al., as in LIBLINEAR), with an augmented Lagrangian for the intercept.
+"""Projected coordinate ascent on the linear dual (Hsieh et al.), in the proximal method of multipliers (Rockafellar).
 
-One alpha at a time is stepped to its maximum and clipped to [0, C], while w is kept current. The constraint
-s = sum(alpha y) = 0 is met by the method of multipliers: the ascent maximises dual - b s - stiffness s^2 / 2, and after
-each sweep b moves by stiffness * s. At the optimum s = 0 and b is the unpenalised intercept.
+A step takes one alpha to its maximum, clips it to [0, C], and keeps w current. On raw columns such steps crawl, and
+sum(alpha y) = 0 forbids them altogether. So a round adds (z - c)' M (z - c) / 2 to the primal, where z = (w, b), and c
+is a centre. That is again an SVM, on rows whitened by M, and its dual is well conditioned and has no equality
+constraint. Every few sweeps the centre moves to z. Once it stops moving the term is 0, and z is the true optimum.
 """
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix
+from normfit.svm.cholesky import Cholesky
 from normfit.svm.compiled import HotLoop
 from normfit.svm.problem import Point, Problem
 
-_WORTH_PACKING = 0.5  # so few of the rows are copied together, since the sweep waits mostly for memory
-_STIFFNESS = 0.01  # as a share of a row's mean squared length
-_PYTHON_SECONDS_PER_ROW, _PYTHON_SECONDS_PER_SPARSE_CELL = 2.5e-6, 4e-7
-_SWEEPS_AHEAD = 10
-_ROW_OVERHEAD, _SWEEP_OVERHEAD = 100, 20_000  # in cells visited
+# M is rho times a sum over rows, so rho is an alpha per unit of margin. The best is about the alphas' remaining change
+# over the margins': with more, w is held back, and with less, the alphas crawl. This factor suited most data.
+_RHO_FACTOR = 0.05
+_SMALLEST_CHANGE = 1e-9  # in the margins; below this, rho would magnify their rounding
+_SHARE_OF_ALL_ROWS = 0.01  # of one row's weight in M, so that it also holds w where the unsettled rows do not
+_NEAR = 3  # rows within this many typical violations of their margin take part in a round
+_INTERCEPT_RESPONSE = 0.01  # without whitening, as a share of a row's squared length
+_WHITENED_CENTRES = 4
+_WHITENED_SWEEPS = 2  # for each centre
+_FIRST_PLAIN_SWEEPS = 10  # each with its own centre; rounds then grow, as plain steps gain less and less
+_PLAIN_GROWTH = 1.3
+_MAX_PLAIN_SWEEPS = 200
+_SWEEPS_AHEAD = 8
+_SECONDS_PER_ROW = 3e-6  # of an interpreted sweep
+_SECONDS_PER_SPARSE_CELL = 4e-7
 
 
 def sweep(
     active: Ints,
     dense: Floats,
     sparse: tuple[Floats, Ints, Ints],
-    rows: tuple[Floats, Floats, Floats],
+    rows: tuple[Floats, Floats, Floats, Floats],
     state: tuple[Floats, Floats, Floats],
-    multiplier: tuple[float, float, float],
+    intercept: tuple[float, float],
     settled: float,
 ) -> tuple[int, float, float]:
-    """Step each active row once. Rows further than `settled` on the right side of a bound leave `active`.
+    """Step each active row once. Rows that their bound holds by more than `settled` leave `active`: shrinking.
 
-    Updates `active` and `state` in place. Returns how many stay, the largest violation met, and the new sum(alpha y).
+    Updates `active` and `state` in place. Returns how many stay, the largest violation met, and the new b.
     """
-    values, columns, bounds = sparse
-    signs, upper_bounds, squares = rows
+    values, columns, row_starts = sparse
+    signs, required_margins, upper_bounds, curvatures = rows
     alpha, dense_weights, sparse_weights = state
-    intercept, stiffness, imbalance = multiplier
-    staying, worst, has_dense = 0, 0.0, dense.shape[1] > 0
+    b, b_per_alpha = intercept
+    has_dense = dense.shape[1] > 0
+    staying = 0
+    worst = 0.0
     for row in active:
         score = np.dot(dense[row], dense_weights) if has_dense else 0.0
-        for cell in range(bounds[row], bounds[row + 1]):
+        for cell in range(row_starts[row], row_starts[row + 1]):
             score += values[cell] * sparse_weights[columns[cell]]
-        slope = 1.0 - signs[row] * (score + intercept + stiffness * imbalance)
+        gradient = required_margins[row] - signs[row] * (score + b)
         old = alpha[row]
-        blocked = (old == 0.0 and slope < 0.0) or (old == upper_bounds[row] and slope > 0.0)
-        if not (blocked and abs(slope) > settled):
+        is_held = (old == 0.0 and gradient < 0.0) or (old == upper_bounds[row] and gradient > 0.0)
+        if not is_held or abs(gradient) <= settled:
             active[staying] = row
             staying += 1
-        if blocked:
+        if is_held:
             continue
-        worst = max(worst, abs(slope))
-        alpha[row] = min(max(old + slope / (squares[row] + stiffness), 0.0), upper_bounds[row])
+        worst = max(worst, abs(gradient))
+        alpha[row] = min(max(old + gradient / curvatures[row], 0.0), upper_bounds[row])
         step = (alpha[row] - old) * signs[row]
-        imbalance += step
+        b += step * b_per_alpha
         if has_dense:
             dense_weights += step * dense[row]
-        for cell in range(bounds[row], bounds[row + 1]):
+        for cell in range(row_starts[row], row_starts[row + 1]):
             sparse_weights[columns[cell]] += step * values[cell]
-    return staying, worst, imbalance
+    return staying, worst, b
+
+
+@dataclass(frozen=True)
+class _Metric:
+    """M, as the change of variables that it calls for: w = W u, on rows (x - mean) W."""
+
+    b_per_alpha: float  # 1 over M's entry for the intercept
+    mean: Floats  # of the rows under M, which frees b from w
+    whitening: Floats | None  # W, where W' (I + M) W = I; None if M is for the intercept alone
+
+    @classmethod
+    def of_intercept(cls, problem: Problem) -> "_Metric":
+        b_per_alpha = _INTERCEPT_RESPONSE * float(problem.row_squares.mean()) or 1 / float(problem.upper_bounds.max())
+        return cls(b_per_alpha, np.zeros(problem.rows.width), None)
+
+    @classmethod
+    def of_rows(cls, problem: Problem, unsettled: Ints, rho: float) -> "_Metric":
+        """rho times the sum of (x, 1)(x, 1)' over the unsettled rows, and a little of its mean over all rows."""
+        rows = problem.rows.take(unsettled).toarray()
+        weight = len(rows) + _SHARE_OF_ALL_ROWS
+        mean = (rows.sum(axis=0) + _SHARE_OF_ALL_ROWS * problem.column_means) / weight
+        offset = problem.column_means - mean
+        matrix = Matrix.of(rows - mean).gram() + _SHARE_OF_ALL_ROWS * (problem.covariance + np.outer(offset, offset))
+        matrix *= rho
+        matrix[np.diag_indices(len(mean))] += 1
+        return cls(1 / (rho * weight), mean, Cholesky(matrix).inverse_factor())
+
+    def rows(self, rows: Matrix) -> Matrix:
+        return rows if self.whitening is None else Matrix.of(Matrix.of(rows.toarray() - self.mean) @ self.whitening)
+
+    def weights(self, u: Floats) -> Floats:
+        return u if self.whitening is None else self.whitening @ u
+
+    def response(self, force: Floats) -> Floats:
+        """The change in u for this change in sum(alpha y (x - mean))."""
+        return force if self.whitening is None else force @ self.whitening
+
+    def moved_centre(self, step: Floats) -> Floats:
+        """The change in u when the centre moves by this."""
+        return np.zeros_like(step) if self.whitening is None else step - self.response(self.weights(step))
 
 
 def _sparse_arrays(rows: Matrix) -> tuple[Floats, Ints, Ints]:
@@ -67,42 +125,88 @@ def _sparse_arrays(rows: Matrix) -> tuple[Floats, Ints, Ints]:
     return rows.sparse.data, rows.sparse.indices.astype(np.uint32), rows.sparse.indptr.astype(np.uint64)
 
 
-def sweep_work(problem: Problem, share: float = 1.0) -> float:
-    """Of one sweep over this share of the rows, in cells visited."""
-    return share * (problem.rows.stored + len(problem) * _ROW_OVERHEAD) + _SWEEP_OVERHEAD
-
-
 class Ascent:
-    def __init__(self, problem: Problem, similar_fits: int) -> None:
-        self.problem, self.sweeps, self.work = problem, 0, 0.0
-        sparse_cells = problem.rows.stored / len(problem) - problem.rows.dense.shape[1]
-        self._python_seconds = _PYTHON_SECONDS_PER_ROW + _PYTHON_SECONDS_PER_SPARSE_CELL * sparse_cells
-        self._sweep = HotLoop(sweep, similar_fits)
-        self._random = np.random.default_rng(0)
+    """Counts the sweeps of one fit, which may climb on several sets of rows."""
 
-    def run(self, start: Point, active: Ints, aim: float, max_sweeps: int, most_work: float) -> Point:
-        """Sweep over `active`, shrinking it, until no row in it is further than `aim` from its condition."""
-        problem, alpha = self.problem, start.alpha.copy()
-        held: Ints = np.arange(len(problem))
-        squares, intercept, imbalance = problem.row_squares, start.intercept, float(problem.signs @ alpha)
-        stiffness = _STIFFNESS * float(squares.mean()) or 1 / float(problem.upper_bounds.max())
-        if len(active) < _WORTH_PACKING * len(problem):
-            problem, held, active = problem.take(active), active, np.arange(len(active))
-        rows, constants = problem.rows, (problem.signs, problem.upper_bounds, squares[held])
+    def __init__(self, max_sweeps: int, similar_fits: int) -> None:
+        self.sweeps = 0
+        self.cells_visited = 0.0
+        self._max_sweeps = max_sweeps
+        self._sweep = HotLoop(sweep, similar_fits)
+
+    def rounds(self, problem: Problem, point: Point, whitening_pays: Callable[[], bool]) -> Iterator[Point]:
+        """The point after each round, for as long as sweeps are left."""
+        random = np.random.default_rng(0)
+        plain_sweeps = float(_FIRST_PLAIN_SWEEPS)
+        typical_bound = float(np.median(problem.upper_bounds))  # a row that stands for many must not count as they do
+        typical_alpha = typical_bound
+        margins = earlier_margins = problem.margins(point.weights, point.intercept)
+        while self.sweeps < self._max_sweeps:
+            violations = problem.violations(point.alpha, margins)
+            is_unsettled = problem.is_free(point.alpha) | (violations > 0)
+            violation = math.sqrt(violations @ violations / max(np.count_nonzero(is_unsettled), 1))
+            shortfalls = problem.required_margins - margins
+            near = np.flatnonzero(is_unsettled | (np.abs(shortfalls) <= _NEAR * violation))
+            if whitening_pays():
+                if len(positive := point.alpha[point.alpha > 0]):
+                    typical_alpha = float(np.minimum(positive, typical_bound).sum()) / len(positive)
+                # The violations can all be 0 while w is still on its way, so its last move counts too.
+                moves = (margins - earlier_margins) / (1 + np.abs(earlier_margins))
+                change = max(violation, math.sqrt(moves @ moves / len(moves)), _SMALLEST_CHANGE)
+                metric = _Metric.of_rows(problem, np.flatnonzero(is_unsettled), _RHO_FACTOR * typical_alpha / change)
+                sweeps_by_centre = [_WHITENED_SWEEPS] * _WHITENED_CENTRES
+            else:
+                metric = _Metric.of_intercept(problem)
+                sweeps_by_centre = [1] * int(plain_sweeps)
+                plain_sweeps = min(plain_sweeps * _PLAIN_GROWTH, _MAX_PLAIN_SWEEPS)
+            point = self._round(problem, point, near, shortfalls[near], metric, sweeps_by_centre, random)
+            earlier_margins, margins = margins, problem.margins(point.weights, point.intercept)
+            yield point
+
+    def _round(
+        self,
+        problem: Problem,
+        point: Point,
+        near: Ints,
+        shortfalls: Floats,
+        metric: _Metric,
+        sweeps_by_centre: list[int],
+        random: np.random.Generator,
+    ) -> Point:
+        rows = metric.rows(problem.rows if len(near) == len(problem) else problem.rows.take(near))
+        curvatures = rows.row_squares() + metric.b_per_alpha
+        constants = problem.signs[near], shortfalls, problem.upper_bounds[near], curvatures
         dense, sparse = np.ascontiguousarray(rows.dense), _sparse_arrays(rows)
-        state = alpha[held], start.weights[rows.dense_columns], start.weights[rows.sparse_columns]
-        worst, last_sweep, work_limit = np.inf, self.sweeps + max_sweeps, self.work + most_work
-        while len(active) and self.sweeps < last_sweep and self.work < work_limit:
-            seconds = len(active) * self._python_seconds
-            sweeps_ahead = min(_SWEEPS_AHEAD, last_sweep - self.sweeps - 1)
-            step = self._sweep.quicker_form(seconds=seconds, seconds_ahead=sweeps_ahead * seconds)
-            self.sweeps += 1
-            self.work += sweep_work(self.problem, len(active) / len(self.problem))
-            active, multiplier = self._random.permutation(active), (intercept, stiffness, imbalance)
-            staying, worst, imbalance = step(active, dense, sparse, constants, state, multiplier, worst)
-            active, intercept = active[:staying], intercept + stiffness * imbalance
-            if (worst := max(float(worst), abs(stiffness * imbalance))) <= aim:
+        cells_per_row = rows.stored / max(len(near), 1)
+        seconds_per_row = _SECONDS_PER_ROW + _SECONDS_PER_SPARSE_CELL * (cells_per_row - dense.shape[1])
+
+        # u and b count from the point, so that rounding in large columns cannot swamp them.
+        imbalance = float(problem.signs @ point.alpha)
+        u = metric.response(-problem.weight_residual(point) - imbalance * metric.mean)
+        b = metric.b_per_alpha * imbalance
+        centre_u, centre_b = np.zeros_like(u), 0.0
+        near_alpha = point.alpha[near]
+        active = np.arange(len(near))
+        settled = math.inf
+        for centre, sweeps in enumerate(sweeps_by_centre):
+            if self.sweeps == self._max_sweeps:
                 break
-        weights = np.empty(rows.width)
-        alpha[held], weights[rows.dense_columns], weights[rows.sparse_columns] = state
-        return Point(alpha, weights, float(intercept))
+            if centre:  # it moves to z, which then feels less of the term's pull
+                u, centre_u = u + metric.moved_centre(u - centre_u), u
+                b, centre_b = b + (b - centre_b), b
+            state = near_alpha, u[rows.dense_columns], u[rows.sparse_columns]
+            for _ in range(min(sweeps, self._max_sweeps - self.sweeps)):
+                seconds = len(active) * seconds_per_row
+                run = self._sweep.quicker_form(seconds=seconds, seconds_ahead=_SWEEPS_AHEAD * seconds)
+                self.sweeps += 1
+                self.cells_visited += len(active) * cells_per_row
+                random.shuffle(active)
+                staying, worst, b = run(active, dense, sparse, constants, state, (b, metric.b_per_alpha), settled)
+                active, settled, b = active[:staying], float(worst), float(b)
+            u = np.empty_like(u)
+            _, u[rows.dense_columns], u[rows.sparse_columns] = state
+
+        alpha = point.alpha.copy()
+        alpha[near] = near_alpha
+        step = metric.weights(u)
+        return Point(alpha, point.weights + step, point.intercept + b - float(metric.mean @ step))

@@ -1,153 +1,157 @@
-"""One two-class fit: rounds of dual coordinate ascent or SMO, each followed by the certificate.
+"""One two-class linear fit.
 
-Where they would stall, an interior-point method gives a warm start.
+1. With many rows, a head start finds those near the margin, and the next steps work on these alone.
+2. Rounds of coordinate ascent sort the alphas into those at 0, those at C and the free ones.
+3. Once a round changes few of them, the exact finish solves for the free ones.
+4. If the ascent stalls, the interior-point method takes over.
+
+After each step, the certificate alone says whether the fit is done.
 """
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from normfit.numerics.arrays import EPSILON, Ints
-from normfit.numerics.matrix import Matrix
+from normfit.numerics.arrays import Floats, Ints
 from normfit.svm.certificate import Certificate, certify
-from normfit.svm.coordinate_ascent import Ascent, sweep_work
+from normfit.svm.coordinate_ascent import Ascent
 from normfit.svm.exact import solve_exactly
+from normfit.svm.head_start import head_start
+from normfit.svm.interior import interior_points
 from normfit.svm.newton import MAX_UNKNOWNS, system_cost, unknowns
 from normfit.svm.problem import Point, Problem
-from normfit.svm.smo import Smo
 from normfit.svm.solution import Solution, SolverSettings
-from normfit.svm.warm_start import warm_start
+from normfit.svm.working_set import WorkingSet
 
-# Work is counted in cells visited by the ascent, about 1e9 a second.
-_BLAS_PER_CELL = 40  # multiplications that BLAS does in that time
-_WARM_STEPS = 20
-_FEW_COLUMNS = 400  # up to here, the warm start costs less than a few dozen sweeps
-_FEW_ROWS, _TRIAL_SWEEPS = 200, 40  # ... but so few rows are first given to the ascent alone
-_FIRST_AIM, _AIM_STEP = 0.1, 0.2
-_NEAR_ENOUGH_TO_SOLVE = 0.3
-_PATIENCE = 1e10  # work without the gap halving, after which a fit has stalled
-_SWEEPS_AFTER_WARM_START = 2_000  # where that has failed, rounding is the cause, and patience is not rewarded
-_MOST_KERNEL_ROWS_TO_FACTOR = 4_000
-_SEPARATION_CEILING = 1e14  # on unit columns, C this large finds any margin wider than about 1e-7
-
-
-class _Search:
-    def __init__(self, problem: Problem, settings: SolverSettings, start: Point | None) -> None:
-        self.problem, self.settings, self.start = problem, settings, start
-        self.ascent = (Smo if problem.kernel else Ascent)(problem, settings.similar_fits)
-        self.warm_started, self._solved_at = False, 0.0
-        alpha = np.zeros(len(problem)) if start is None else np.minimum(start.alpha, problem.upper_bounds)
-        weights = alpha if problem.kernel else problem.rows.rmatvec(problem.signs * alpha)
-        self.best = self.latest = certify(problem, alpha, weights)
-        self.point = self.latest.point if start else replace(self.latest.point, intercept=0.0)
-        if start is None:
-            self.latest = replace(self.latest, point=self.point, margins=np.zeros(len(problem)))
-
-    def offer(self, point: Point) -> Certificate:
-        found = certify(self.problem, point.alpha, point.weights, self.latest)
-        self.best = min(found, self.best, key=lambda certificate: certificate.distance)
-        return found
-
-    def warm_cost(self) -> float:
-        """Infinite where there can be no warm start."""
-        problem = self.problem
-        size = len(problem) if problem.kernel else unknowns(len(problem), problem.rows.width)
-        if not self.settings.warm_start or size > (_MOST_KERNEL_ROWS_TO_FACTOR if problem.kernel else MAX_UNKNOWNS):
-            return math.inf
-        cost = size**3 + 1e8 if problem.kernel else system_cost(len(problem), problem.rows)
-        return _WARM_STEPS * cost / _BLAS_PER_CELL
-
-    def warm(self) -> None:
-        problem, self.warm_started = self.problem, True
-        try:
-            found = warm_start(_as_linear(problem), None if problem.kernel else self.start, self.settings.progress)
-        except np.linalg.LinAlgError:
-            return
-        if found and problem.kernel:
-            found = certify(problem, found.point.alpha, found.point.alpha)
-        if found and found.distance < self.best.distance:
-            self.best = self.latest = found
-            self.point = found.point
-
-    def finish(self) -> None:
-        """One sweep over the rows on the margin. If the ascent keeps the certificate, its point is the answer."""
-        if isinstance(self.ascent, Ascent) and self.ascent.sweeps < self.settings.max_sweeps:
-            free = np.flatnonzero(self.problem.is_free(self.best.point.alpha))
-            swept = self.ascent.run(self.best.point, free, 0, 1, math.inf)
-            found = certify(self.problem, swept.alpha, swept.weights)
-            self.best = found if found.converged and abs(found.gap) <= max(abs(self.best.gap), 1e-13) else self.best
-
-    def climb(self, max_sweeps: int, most_work: float) -> None:
-        problem, ascent = self.problem, self.ascent
-        last_sweep, work_limit = min(ascent.sweeps + max_sweeps, self.settings.max_sweeps), ascent.work + most_work
-        aim, record, record_work, idle = _FIRST_AIM, math.inf, ascent.work, 0
-        patience = min(_PATIENCE, _SWEEPS_AFTER_WARM_START * sweep_work(problem)) if self.warm_started else _PATIENCE
-        while not self.best.converged and ascent.sweeps < last_sweep and ascent.work < work_limit and idle < 3:
-            self.settings.progress(f"Ascending (gap {self.best.gap:.0e})", None)
-            budget = min(work_limit - ascent.work, max(ascent.work, patience / 20))
-            before, work_before = ascent.sweeps, ascent.work
-            if isinstance(ascent, Smo):
-                aim = min(aim, problem.tolerance)
-                self.point = ascent.run(self.latest.point, self.latest.scores, aim, last_sweep - before, budget)
-            else:
-                if abs(problem.signs @ self.point.alpha) > problem.upper_bounds.min() / 2:
-                    # Where C |x|^2 is small, the multiplier would take many sweeps to bring b this far.
-                    self.point = replace(self.point, intercept=self.latest.point.intercept)
-                self.point = ascent.run(self.point, self._unsettled_rows(), aim, last_sweep - before, budget)
-            self.latest = self.offer(self.point)
-            idle = idle + 1 if ascent.sweeps == before or aim < EPSILON else 0
-            if isinstance(ascent, Ascent):
-                self._try_exact_solve()
-            met_aim = ascent.work - work_before < budget and self.latest.violation <= 10 * aim
-            if met_aim or ascent.sweeps <= before + 1:
-                aim *= _AIM_STEP
-            if abs(self.best.gap) < record / 2:
-                record, record_work = abs(self.best.gap), ascent.work
-            elif ascent.work - record_work > patience + 2 * record_work:
-                break
-
-    def _unsettled_rows(self) -> Ints:
-        """Near the optimum, rows at a bound and well clear of the margin sit a round out."""
-        problem, latest = self.problem, self.latest
-        reach = 2 * latest.violation + problem.kkt_tolerance if latest.violation < _NEAR_ENOUGH_TO_SOLVE else math.inf
-        near = np.abs(latest.margins - 1) <= reach
-        return np.flatnonzero(near | problem.is_free(self.point.alpha))
-
-    def _try_exact_solve(self) -> None:
-        problem, free = self.problem, int(self.problem.is_free(self.point.alpha).sum())
-        cost = system_cost(free, problem.rows) / _BLAS_PER_CELL
-        affordable = cost <= max(self.ascent.work - self._solved_at, 1e7)
-        margins = problem.signs * (problem.rows @ self.point.weights + self.point.intercept)
-        if affordable and problem.violations(self.point.alpha, margins).max() < _NEAR_ENOUGH_TO_SOLVE:
-            self._solved_at = self.ascent.work
-            try:
-                self.offer(solve_exactly(problem, self.point))
-            except np.linalg.LinAlgError:
-                return
-
-
-def _as_linear(problem: Problem) -> Problem:
-    """For a kernel problem, rows whose plain inner products are the kernel's."""
-    if not problem.kernel:
-        return problem
-    sizes, axes = np.linalg.eigh(problem.kernel.gram(problem.rows))
-    real = sizes > EPSILON * sizes[-1]
-    features = axes[:, real] * np.sqrt(sizes[real])
-    rows = Matrix.of(features - features.mean(axis=0))
-    return replace(problem, rows=rows, kernel=None, column_max_abs=rows.column_max_abs(), offsets=np.zeros(rows.width))
+_BLAS_SPEED = 30  # multiplications in a matrix product, in the time that a sweep takes for one cell
+_FEW_COLUMNS = 400  # up to here, whitening and pivots cost no more than sweeps
+_MAX_WHITENED_COLUMNS = 4_000  # M and its factors then take 500 MB
+_MAX_PIVOTS = 12  # beyond that, another round is quicker
+_MAX_COSTLY_PIVOTS = 4
+_SETTLED_SHARE = 0.05  # of many free alphas: with fewer changing, pivots all at once find the rest
+_PATIENCE = 50  # rounds without the gap halving, after which the ascent has stalled
+_FALLBACK_STEPS = 100  # a few times what it usually takes: after so much work, plain sweeps have stalled too
+_WORTH_A_HEAD_START = 3  # times the rows near the margin
+_WORTH_A_WORKING_SET = 12
 
 
 def solve_linear(problem: Problem, settings: SolverSettings, start: Point | None = None) -> Solution:
-    search = _Search(problem, settings, start)
-    if (cost := search.warm_cost()) < math.inf:
-        if problem.kernel or unknowns(len(problem), problem.rows.width) > _FEW_COLUMNS:
-            search.climb(settings.max_sweeps, cost)
-        elif len(problem) <= _FEW_ROWS:
-            search.climb(_TRIAL_SWEEPS, math.inf)
-        if not search.best.converged and search.ascent.sweeps < settings.max_sweeps:
-            search.warm()
-            if search.best.converged:
-                search.finish()
-    search.climb(settings.max_sweeps, math.inf)
-    return Solution(search.best, search.ascent.sweeps, search.warm_started, "coordinate_ascent")
+    ascent = Ascent(settings.max_sweeps, settings.similar_fits)
+    near_rows = max(10 * (problem.rows.width + 1), int(6 * math.sqrt(len(problem))), 500)  # enough to fix w
+    is_tall = len(problem) > _WORTH_A_HEAD_START * near_rows and problem.rows.width <= _MAX_WHITENED_COLUMNS
+    if not (settings.warm_start and is_tall):
+        return _solve(problem, start, ascent, settings)
+    settings.progress("Head start", None)
+    point = head_start(problem, start, near_rows)
+    if len(problem) > _WORTH_A_WORKING_SET * near_rows:
+        return replace(_solve_near_margin(problem, point, near_rows, ascent, settings), warm_started=True)
+    return replace(_solve(problem, point, ascent, settings), warm_started=True)
+
+
+def _solve(problem: Problem, start: Point | None, ascent: Ascent, settings: SolverSettings) -> Solution:
+    has_fallback = settings.warm_start and unknowns(len(problem), problem.rows.width) <= MAX_UNKNOWNS
+    best = _ascend(problem, start, ascent, settings, has_fallback=has_fallback)
+    if not best.converged and has_fallback and ascent.sweeps < settings.max_sweeps:
+        settings.progress("Interior-point steps", None)
+        with suppress(np.linalg.LinAlgError):
+            for point in interior_points(problem):
+                if (found := certify(problem, point.alpha, point.weights)).converged:
+                    return Solution(found, ascent.sweeps, warm_started=True, method="interior_point")
+    return Solution(best, ascent.sweeps, warm_started=False, method="coordinate_ascent")
+
+
+def _ascend(
+    problem: Problem, start: Point | None, ascent: Ascent, settings: SolverSettings, *, has_fallback: bool
+) -> Certificate:
+    """The best certificate before the sweeps or the patience ran out."""
+    width = problem.rows.width
+    point = start or Point(np.zeros(len(problem)), np.zeros(width), 0.0)
+    best = certify(problem, point.alpha, point.weights) if start else None
+    if best and best.converged:
+        return best
+
+    def sweeps_have_cost(multiplications: float) -> bool:
+        return ascent.cells_visited * _BLAS_SPEED > multiplications
+
+    def whitening_pays() -> bool:
+        """On many columns, only once plain sweeps have cost as much as several whitened rounds would."""
+        round_cost = 2 * len(problem) * width**2 + 2 * width**3
+        return width <= _FEW_COLUMNS or (width <= _MAX_WHITENED_COLUMNS and sweeps_have_cost(3 * round_cost))
+
+    record_gap, rounds_since_record = math.inf, 0
+    for later in ascent.rounds(problem, point, whitening_pays):
+        found = _finished(problem, point, later, sweeps_have_cost(_finish_cost(problem, later)))
+        if found is None or not found.converged:
+            found = _better(certify(problem, later.alpha, later.weights), found)
+        point, best = later, _better(found, best)
+        settings.progress(f"Ascending (gap {best.gap:.0e})", None)
+        rounds_since_record += 1
+        if abs(best.gap) < record_gap / 2:
+            record_gap, rounds_since_record = abs(best.gap), 0
+        fallback_is_cheaper = has_fallback and width > _FEW_COLUMNS and sweeps_have_cost(_fallback_cost(problem))
+        if best.converged or rounds_since_record > _PATIENCE or fallback_is_cheaper:
+            break
+    return best or certify(problem, point.alpha, point.weights)
+
+
+def _better(one: Certificate, other: Certificate | None) -> Certificate:
+    return other if other and other.distance < one.distance else one
+
+
+def _finish_cost(problem: Problem, point: Point) -> float:
+    free = int(np.count_nonzero(problem.is_free(point.alpha)))
+    size = unknowns(free, problem.rows.width)
+    if size <= _FEW_COLUMNS:
+        return -1.0
+    return system_cost(free, problem.rows) if size <= MAX_UNKNOWNS else math.inf
+
+
+def _fallback_cost(problem: Problem) -> float:
+    return _FALLBACK_STEPS * system_cost(len(problem), problem.rows)
+
+
+def _finished(problem: Problem, before: Point, after: Point, is_affordable: bool) -> Certificate | None:
+    """The exact finish, if the last round left little for it to do."""
+    changes = np.count_nonzero((before.alpha > 0) != (after.alpha > 0))
+    changes += np.count_nonzero((before.alpha < problem.upper_bounds) != (after.alpha < problem.upper_bounds))
+    free = int(np.count_nonzero(problem.is_free(after.alpha)))
+    is_costly = unknowns(free, problem.rows.width) > _FEW_COLUMNS
+    if not is_affordable or changes > (_SETTLED_SHARE * free if is_costly else 2 * _MAX_PIVOTS):
+        return None
+    try:
+        exact = solve_exactly(problem, after, _MAX_COSTLY_PIVOTS if is_costly else _MAX_PIVOTS, all_at_once=is_costly)
+    except np.linalg.LinAlgError:
+        return None
+    return certify(problem, exact.alpha, exact.weights) if exact else None
+
+
+def _smallest(values: Floats, count: int) -> Ints:
+    return np.argpartition(values, count)[:count] if count < len(values) else np.arange(len(values))
+
+
+def _solve_near_margin(
+    problem: Problem, point: Point, near_rows: int, ascent: Ascent, settings: SolverSettings
+) -> Solution:
+    """Rows that turn out to be on the wrong side of their margin join the working set, which at most doubles."""
+    shortfalls = problem.required_margins - problem.margins(point.weights, point.intercept)
+    is_at_bound = shortfalls > 0
+    is_working = problem.is_free(point.alpha)
+    for members in (np.flatnonzero(problem.signs > 0), np.flatnonzero(problem.signs < 0)):
+        is_working[members[_smallest(np.abs(shortfalls[members]), near_rows // 2)]] = True
+    while True:
+        working = WorkingSet.of(problem, is_working, is_at_bound)
+        solution = _solve(working.problem, working.narrowed(point), ascent, settings)
+        found = working.widened(solution.certificate.point, problem)
+        certificate = certify(problem, found.alpha, found.weights)
+        if certificate.converged or is_working.all() or ascent.sweeps >= settings.max_sweeps:
+            return replace(solution, certificate=certificate)
+        violations = problem.violations(problem.upper_bounds * is_at_bound, certificate.margins) * ~is_working
+        misplaced = np.flatnonzero(violations)
+        size = int(is_working.sum())
+        is_working[misplaced[_smallest(-violations[misplaced], size)]] = True
+        if len(misplaced) <= size:
+            point = found
+        if not 0 < len(misplaced) <= size:  # too few rows were taken to tell anything from them
+            is_working[_smallest(np.abs(shortfalls), 2 * size)] = True

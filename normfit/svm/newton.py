@@ -1,4 +1,4 @@
-"""Newton's system for the KKT conditions, shared by the warm start and the exact solve.
+"""Newton's system for the KKT conditions, shared by the head start, the exact finish and the fallback.
 
 For rows X with signs y, and a positive weight D for each:
 
@@ -9,19 +9,16 @@ For rows X with signs y, and a positive weight D for each:
 It is reduced to one unknown for each column or for each row, whichever are fewer, and solved by Cholesky.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from normfit.numerics.arrays import Floats
 from normfit.numerics.matrix import Matrix
+from normfit.svm.cholesky import Cholesky
 
 MAX_UNKNOWNS = 7_000  # the system and its factor then take 800 MB
-_PANEL_ROWS = 128  # substituting by panels is quicker than SciPy's cho_solve, even before the cost of importing it
 _ALWAYS_BY_COLUMN = 200  # that form copes better with columns of very different sizes
-_JITTERS = (0.0, 1e-15, 1e-13, 1e-11, 1e-8, 1e-4)  # added in turn to a unit diagonal, until it can be factorised
-_MIN_PIVOT = 1e-6  # its square has only four digits left
 _MAX_QR_MULTIPLICATIONS = 2e8  # some tens of milliseconds
 _SPARSE_COST = 100  # of a multiplication in a sparse product, beside one in BLAS
 
@@ -46,47 +43,6 @@ def system_cost(rows: int, matrix: Matrix) -> float:
     return size**3 / 3 + min(dense_cost, sparse_cost) * size / 2
 
 
-def _jittered_cholesky(matrix: Floats) -> tuple[Floats, float]:
-    """The lower factor, and the jitter that it needed. Overwrites the diagonal, which is taken to be 1."""
-    for jitter in _JITTERS:
-        np.fill_diagonal(matrix, 1 + jitter)
-        try:
-            return np.asarray(np.linalg.cholesky(matrix), np.float64), jitter
-        except np.linalg.LinAlgError:
-            continue
-    raise np.linalg.LinAlgError("Newton's system is not positive definite")
-
-
-class _Cholesky:
-    def __init__(self, matrix: Floats, root: Callable[[], Floats] | None = None) -> None:
-        """Overwrites `matrix`.
-
-        `root` gives a B with B'B = matrix, whose QR keeps directions that rounding has swamped in the matrix.
-        Without it, such directions are damped.
-        """
-        diagonal = np.diag(matrix)
-        self._scale: Floats = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
-        matrix *= self._scale[:, None]
-        matrix *= self._scale
-        self._lower, jitter = _jittered_cholesky(matrix)
-        if root and (jitter or np.diag(self._lower).min() < _MIN_PIVOT):
-            self._lower = np.asarray(np.linalg.qr(root() * self._scale, mode="r"), np.float64).T
-        panels = (slice(start, start + _PANEL_ROWS) for start in range(0, len(matrix), _PANEL_ROWS))
-        self._panels = [(panel, np.linalg.inv(self._lower[panel, panel])) for panel in panels]
-
-    def solve(self, right: Floats) -> Floats:
-        """Forward and then back substitution, a panel of rows at a time."""
-        values = self._scale * right
-        for panel, inverse in self._panels:
-            before = slice(panel.start)
-            values[panel] = inverse @ (values[panel] - self._lower[panel, before] @ values[before])
-        for panel, inverse in reversed(self._panels):
-            before = slice(panel.start)
-            values[panel] = values[panel] @ inverse
-            values[before] -= values[panel] @ self._lower[panel, before]
-        return self._scale * values
-
-
 class _ByColumn:
     """With dalpha eliminated: (I + X'DX) dw = ..., bordered by the intercept's row and column."""
 
@@ -105,7 +61,7 @@ class _ByColumn:
         matrix[-1, -1] = row_weights.sum()
         matrix[np.diag_indices(width)] += 1
         can_afford_qr = (len(rows) + width) * width**2 < _MAX_QR_MULTIPLICATIONS
-        self._factor = _Cholesky(matrix, self._root if can_afford_qr else None)
+        self._factor = Cholesky(matrix, self._root if can_afford_qr else None)
 
     def _root(self) -> Floats:
         rows = self._rows.with_columns([np.ones(len(self._rows))]).scale_rows(np.sqrt(self._row_weights))
@@ -132,7 +88,7 @@ class _ByRow:
         self._multiple = float(np.median(np.diag(matrix)))
         matrix += self._multiple
         matrix[np.diag_indices(len(rows))] += 1 / row_weights
-        self._factor = _Cholesky(matrix)
+        self._factor = Cholesky(matrix)
         self._per_intercept = self._factor.solve(np.ones(len(rows)))
 
     def solve(self, margin_residual: Floats, weight_residual: Floats, imbalance: float) -> Step:
@@ -143,7 +99,10 @@ class _ByRow:
         return Step(self._signs * signed_alpha, self._rows.rmatvec(signed_alpha) - weight_residual, intercept)
 
 
-def newton_system(rows: Matrix, signs: Floats, row_weights: Floats, inner: Floats | None = None) -> _ByColumn | _ByRow:
+NewtonSystem = _ByColumn | _ByRow
+
+
+def newton_system(rows: Matrix, signs: Floats, row_weights: Floats, inner: Floats | None = None) -> NewtonSystem:
     """The system, factorised. `row_weights` is D, and `inner` is XX' if the caller has it."""
     if inner is None and unknowns(len(rows), rows.width) > rows.width:
         return _ByColumn(rows, signs, row_weights)

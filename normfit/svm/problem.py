@@ -51,6 +51,15 @@ class Problem:
         return self.rows.row_squares()
 
     @cached_property
+    def column_means(self) -> Floats:
+        return self.rows.rmatvec(np.full(len(self), 1 / len(self)))
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """Only roughly, where a mean is large: but the columns come centred."""
+        return self.rows.gram() / len(self) - np.outer(self.column_means, self.column_means)
+
+    @cached_property
     def has_one_bound(self) -> bool:
         return bool(self.upper_bounds.min() == self.upper_bounds.max())
 
@@ -84,6 +93,13 @@ class Problem:
     def rounding_in_weights(self, alpha_sum: float) -> Floats:
         """How exactly sum(alpha y x) can be known."""
         return 2 * EPSILON * alpha_sum * self.column_max_abs
+
+    def weight_residual(self, point: "Point", dual_weights: Floats | None = None) -> Floats:
+        """w - sum(alpha y x), without the part that is only rounding, which would disturb the margins."""
+        residual = point.weights - (
+            self.rows.rmatvec(self.signs * point.alpha) if dual_weights is None else dual_weights
+        )
+        return np.where(np.abs(residual) > self.rounding_in_weights(float(np.abs(point.alpha).sum())), residual, 0.0)
 
 
 @dataclass(frozen=True)
