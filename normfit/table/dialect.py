@@ -10,7 +10,7 @@ from normfit import limits
 from normfit.errors import InputError, quoted
 from normfit.options import SPACES, ReadOptions
 from normfit.table.cells import is_date, is_missing_number, is_value, numeral, trimmed
-from normfit.table.lines import Dialect, is_rule, reason_to_skip
+from normfit.table.lines import Dialect, is_row_count, is_rule, reason_to_skip
 from normfit.table.missing import rules_of
 from normfit.table.reader import Expected, Skipped
 from normfit.table.records import Record, split_line
@@ -86,7 +86,8 @@ class _Sample:
     def is_heading(self, row: Record) -> bool:
         """Text where the columns hold numbers, and no number of its own: not even a mistyped one."""
         strays = self.strays(row) or [cell for cell, _ in self._value_cells(row) if _UNIT_SYMBOL.search(cell)]
-        has_number = self.values(row) or any(_is_mistyped_number(cell) for cell in strays)
+        # Among many questions, one such as "Rate 1-5" is no number.
+        has_number = self.values(row) or sum(map(_is_mistyped_number, strays)) >= len(strays) / 2
         return bool(strays) and not has_number and not self.recurs(row)
 
     def recurs(self, row: Record) -> bool:
@@ -140,28 +141,37 @@ def _first_full_row(sample: _Sample, expected: Expected) -> Record:
     above = [row for row in rows[:start] if sample.is_wide(row) and not is_rule(row)]
     if start is None or not above:
         return above[0] if above else rows[start or 0]
-    while not any(row.width >= sample.width for row in _last_run(above)) and _last_run(above) != above:
-        earlier = above[: -len(_last_run(above))]
-        if not any(row.width >= sample.width for row in earlier):
-            break
-        above = earlier
-    run = _last_run(above)
-    while len(run) > 1 and not sample.is_heading(run[-1]) and run[-2].width >= run[-1].width:
-        run.pop()  # it is data with a fault
 
     def merit(row: Record) -> tuple[int, int, bool]:
         # A row of group titles has blanks or repeats. Of equals, max takes the first.
         return len(expected.hints & _folded(row)), len(set(row.filled)), not _CAPTION.fullmatch(row.filled[0])
 
-    return max(run, key=merit)
+    return max(_header_run(above, sample), key=merit)
 
 
-def _last_run(rows: list[Record]) -> list[Record]:
-    """The last of these, and those above it with no line between."""
-    start = len(rows) - 1
-    while start and rows[start - 1].last_line + 1 == rows[start].line:
-        start -= 1
-    return rows[start:]
+def _header_run(above: list[Record], sample: _Sample) -> list[Record]:
+    """Of the rows above the first faultless one, those that may give the names. No line stands between them."""
+    above = list(above)
+    while _is_faulty_data(above[-1], sample) and any(_is_full_heading(row, sample) for row in above[:-1]):
+        above.pop()
+    runs = [[above[0]]]
+    for upper, lower in pairwise(above):
+        if upper.last_line + 1 < lower.line:
+            runs.append([])
+        runs[-1].append(lower)
+    full_runs = [run for run in runs if any(row.width >= sample.width for row in run)]
+    run = (full_runs or runs)[-1]
+    while len(run) > 1 and not sample.is_heading(run[-1]) and run[-2].width >= run[-1].width:
+        run.pop()  # it is data with a fault
+    return run
+
+
+def _is_faulty_data(row: Record, sample: _Sample) -> bool:
+    return len(sample.values(row)) >= max(len(sample.strays(row)), 1)
+
+
+def _is_full_heading(row: Record, sample: _Sample) -> bool:
+    return row.width >= sample.width and sample.is_heading(row)
 
 
 def _is_header(row: Record, sample: _Sample, expected: Expected, where: str) -> bool:
@@ -230,7 +240,7 @@ def _sampled(records: Sequence[Record], literal: bool) -> list[Record]:
     rows: list[Record] = []
     for record in records:
         is_comment = record.starts_with_hash and not literal and not (rows and any(map(numeral, record.cells[1:])))
-        if record.filled and not is_comment:
+        if record.filled and not is_comment and (literal or not is_row_count(record)):
             rows.append(record)
     return rows or [record for record in records if any(map(numeral, record.cells[1:]))]
 
@@ -278,6 +288,7 @@ def find_layout(
         value_columns=tuple(column for column in sample.shapes if column < len(names)),
         header_rows=tuple(tuple(map(trimmed, row.cells[: row.width])) for row in header_rows),
         top_line=(header or first).line,
+        margin=min(row.cells.index(row.filled[0]) for row in [header or first, *body] if row.filled),
         missing_words=missing_words,
         is_literal=options.literal,
         keeps_empty_rows=expected.keeps_empty_rows,

@@ -134,33 +134,50 @@ def _sums(shown: Shown, group: Floats) -> tuple[Bools, Bools]:
 def is_statistic(statistic: str, shown: Shown, group: Floats) -> Bools:
     if statistic == "sum or mean":
         return is_statistic("sum", shown, group) | is_statistic("mean", shown, group)
-    count, total, squares, least, greatest = group.transpose(1, 0, 2)
-    has_rows = (count * shown.is_given).max(axis=1) >= _FEWEST_ROWS
+    count, _, _, least, greatest = group.transpose(1, 0, 2)
+    has_rows: Bools = (count * shown.is_given).max(axis=1) >= _FEWEST_ROWS
     with np.errstate(all="ignore"):
-        is_sum, is_within = _sums(shown, group)
         if statistic == "sum":
-            # The other numbers may be rates, which lie among those of the rows.
-            is_sum_or_rate = (is_sum | is_within | ~shown.is_given).all(axis=1)
-            all_are_sums = (is_sum | ~shown.is_given).all(axis=1) & (is_sum & (shown.values != 0)).any(axis=1)
-            return np.asarray(has_rows & is_sum_or_rate & (all_are_sums | (is_sum & ~is_within).any(axis=1)))
-        variation = np.maximum(squares - total**2 / count, 0)
-        noise = 4 * EPSILON * squares / count
-        if statistic == "mean":
-            matches = shown.equal(total / count, noise=EPSILON * np.sqrt(squares))
-        elif statistic in ("sd", "se", "variance"):
-            matches = np.zeros_like(shown.is_given)
-            for variance in (variation / (count - 1), variation / count):
-                if statistic == "variance":
-                    matches |= shown.equal(variance, noise=noise)
-                else:
-                    deviation = np.sqrt(variance / count if statistic == "se" else variance)
-                    matches |= shown.equal(deviation, noise=np.sqrt(noise))
-        elif statistic == "quantile":
-            matches = is_within
-        else:
-            matches = shown.equal({"min": least, "max": greatest, "count": count}[statistic])
+            return has_rows & _is_total(shown, group)
+        matches = _matches(statistic, shown, group)
     is_key = (least == greatest) & (shown.values == least)  # such as the group's year
     return np.asarray(has_rows & (matches | is_key | ~shown.is_given).all(axis=1) & (matches & ~is_key).any(axis=1))
+
+
+def _is_total(shown: Shown, group: Floats) -> Bools:
+    """Beside one sum, the other numbers must be rates, which lie among those of the rows. Two sums are proof enough."""
+    is_sum, is_within = _sums(shown, group)
+    all_are_sums = (is_sum | ~shown.is_given).all(axis=1) & (is_sum & (shown.values != 0)).any(axis=1)
+    others_are_rates = (is_sum | is_within | ~shown.is_given).all(axis=1)
+    telling_sums = (is_sum & ~is_within).sum(axis=1)
+    return np.asarray(all_are_sums | (telling_sums >= np.where(others_are_rates, 1, 2)))
+
+
+def _matches(statistic: str, shown: Shown, group: Floats) -> Bools:
+    """Which numbers are this statistic of their column."""
+    count, total, squares, least, greatest = group.transpose(1, 0, 2)
+    if statistic == "mean":
+        return shown.equal(total / count, noise=EPSILON * np.sqrt(squares))
+    if statistic == "quantile":
+        return _sums(shown, group)[1]
+    exact = {"min": least, "max": greatest, "range": greatest - least, "count": count}
+    if statistic in exact:
+        return shown.equal(exact[statistic])
+
+    variation = np.maximum(squares - total**2 / count, 0)
+    noise = 4 * EPSILON * squares / count
+    variances = (variation / (count - 1), variation / count)  # of a sample, and of a population
+    if statistic == "variance":
+        return np.asarray(np.any([shown.equal(variance, noise=noise) for variance in variances], axis=0))
+    # The others are multiples of the standard deviation. A CV may be in percent.
+    over_mean = count / np.abs(total)
+    factors = {"sd": [np.ones_like(count)], "se": [1 / np.sqrt(count)], "cv": [over_mean, 100 * over_mean]}[statistic]
+    matches = [
+        shown.equal(factor * np.sqrt(variance), noise=factor * np.sqrt(noise)) & np.isfinite(factor)
+        for variance in variances
+        for factor in factors
+    ]
+    return np.asarray(np.any(matches, axis=0))
 
 
 def is_plain_sum(shown: Shown, group: Floats) -> Bools:

@@ -24,7 +24,7 @@ from normfit.table.summary_words import Statistic, possible_statistic, says_tota
 from normfit.table.table import Part, Summaries, Table
 
 _FEWEST_ROWS_OF_A_LEVEL = 10  # with so many rows that are no summary, a word such as Average is a level
-_NEEDS_A_NEIGHBOUR = ("min", "max", "count", "quantile")  # any row may equal these by chance
+_NEEDS_A_NEIGHBOUR = ("min", "max", "range", "count", "quantile")  # any row may equal these by chance
 
 
 class _Label(NamedTuple):
@@ -164,6 +164,10 @@ def find_summaries(table: Table, parts: Iterator[Part], engine: Engine, *, is_co
         return Summaries(rows, (*table.summaries.unproven, *unproven), table.summaries.levels, is_complete)
     # A total may depend on rows still to come, so only the other words can be known as levels this early.
     levels = {text for text, count in failures.items() if count >= _FEWEST_ROWS_OF_A_LEVEL and not says_total(text)}
+    # No pass looks out for a word as common as All, so on top of a long table it must be followed up from here.
+    top = candidates[0] if candidates and candidates[0].part == candidates[0].row == 0 else None
+    if top and top.label and top.label.statistic == "sum or mean" and failures[top.label.text] == 1:
+        return find_summaries(table, table.parts(), engine, is_complete=True)
     return Summaries(levels=frozenset(levels))
 
 
@@ -219,13 +223,15 @@ def _passing(labels: list[_Label | None], groups: Groups, shown: Shown, supposed
             of_all |= has_it & is_statistic(statistic, shown, others)
         for group in groups.neighbours(supposed, nested=statistic == "sum"):
             of_group |= has_it & supposed & is_statistic(statistic, shown, group)
-        if statistic != "sum" and (of_group & has_it).sum() < 2:  # one group alone does not get a mean
-            of_group &= ~has_it
+    # One row may be the mean of those above it by chance. It takes a second group, or a second statistic.
+    is_sum = statistics == "sum"
+    if (of_group & ~is_sum & ~np.isin(statistics, _NEEDS_A_NEIGHBOUR)).sum() < 2:
+        of_group &= is_sum
     passing = of_all | of_group
-    # Among the many rows of a level, a few pass by chance.
+    # Among the many rows of a level, a few pass by chance, though not as the sum of all the others.
     _, codes = np.unique(texts, return_inverse=True)
-    mostly_pass = (2 * np.bincount(codes, passing) > np.bincount(codes))[codes]
-    return np.asarray(passing & (mostly_pass | (statistics == "sum")))
+    share = (np.bincount(codes, passing) / np.bincount(codes))[codes]
+    return np.asarray(passing & np.where(is_sum, of_all | (share >= 0.5), share > 0.5))
 
 
 def _lack_a_neighbour(candidates: list[_Candidate], proven: Bools, groups: Groups) -> Bools:

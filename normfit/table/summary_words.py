@@ -6,7 +6,9 @@ from typing import Literal
 
 from normfit.table.reader import Cells
 
-Statistic = Literal["sum", "mean", "sum or mean", "sd", "se", "variance", "min", "max", "count", "quantile"]
+Statistic = Literal[
+    "sum", "mean", "sum or mean", "sd", "se", "cv", "variance", "min", "max", "range", "count", "quantile"
+]
 
 _SUMS = (
     "total totals subtotal subtotals totale totaal totales totaux totalt gesamt insgesamt итого всего "
@@ -21,15 +23,17 @@ _CHARACTERS: dict[str, Statistic] = {
 }
 # These are names and codes too, so they count only as a whole cell, beside one of the others or at a table's end.
 _WHOLE_CELLS: dict[str, Statistic] = {
-    **dict.fromkeys(["all", "overall"], "sum or mean"),
     **dict.fromkeys(["sd", "s d", "std", "stdev", "stddev", "st dev", "std dev", "standard deviation"], "sd"),
     **dict.fromkeys(["se", "sem", "s e", "std err", "std error", "standard error"], "se"),
+    **dict.fromkeys(["cv", "c v", "rsd", "coefficient of variation"], "cv"),
     **dict.fromkeys(["var", "variance"], "variance"),
     **dict.fromkeys(["min", "minimum"], "min"),
     **dict.fromkeys(["max", "maximum"], "max"),
+    "range": "range",
     **dict.fromkeys(["n", "count"], "count"),
-    **dict.fromkeys(["median", "lower quartile", "upper quartile"], "quantile"),
+    **dict.fromkeys(["median", "mode", "lower quartile", "upper quartile"], "quantile"),
 }
+_FIRST_WORDS = ("all", "overall")  # alone, or as in All regions; they count where those above do
 _MOST_WORDS = 8
 _LONGEST_WHOLE_CELL = 30
 _LETTERS = re.compile(r"[^\W\d_]+")
@@ -53,7 +57,10 @@ def sure_statistic(cell: str) -> Statistic | None:
 def possible_statistic(cell: str) -> Statistic | None:
     if len(cell) > _LONGEST_WHOLE_CELL or any(map(str.isdigit, _BRACKETS.sub("", cell))):
         return None
-    return _WHOLE_CELLS.get(" ".join(_LETTERS.findall(_BRACKETS.sub("", cell).casefold())))
+    words = _LETTERS.findall(_BRACKETS.sub("", cell).casefold())
+    if words and words[0] in _FIRST_WORDS:
+        return "sum or mean"
+    return _WHOLE_CELLS.get(" ".join(words))
 
 
 def says_total(cell: str) -> bool:

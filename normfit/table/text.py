@@ -24,6 +24,7 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
 _CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x19]")
 _LINE_END = re.compile(r"\r*\n|\r")
 _LONE_RETURN = re.compile(rb"\r[^\r\n]")
+_STRAY_NUL = re.compile(rb'\0[^,;|"\t\r\n]')
 _TAR_MARK = slice(257, 262)
 
 
@@ -67,12 +68,13 @@ class Chunk:
                 f"{where}: this is not valid {self.encoding}, which the file seemed to be in. "
                 "Name its --encoding, such as cp1252, gbk or shift_jis."
             ) from None
+        text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")  # files that were joined keep their marks
         return _LINE_END.split(text) if "\r" in text else text.split("\n")
 
     def require_sound(self) -> None:
-        """A crash or a bad copy leaves NUL bytes in place of rows. One at the very end is only a terminator."""
-        if (at := self.data.find(b"\0", 0, len(self.data) - 1)) >= 0:
-            where = self.where(self.data.count(b"\n", 0, at))
+        """A crash or a bad copy leaves NUL bytes in place of rows. One that ends a cell is only a terminator."""
+        if b"\0" in self.data and (damage := _STRAY_NUL.search(self.data)):
+            where = self.where(self.data.count(b"\n", 0, damage.start()))
             raise InputError(f"{where}: there are NUL bytes, so the file is damaged. Copy or export it again.")
         last_line = self.data.rfind(b"\n", 0, -1) + 1
         if len(self.data) - last_line > limits.LINE_BYTES:

@@ -16,7 +16,7 @@ _CELL_START = rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*?(?<!/)>'
 _FILLED_CELL = re.compile(_CELL_START + rb"\s*<(?:\w+:)?(?:v|f|is)\b")
 _FORMULA_START = re.compile(rb"<(?:\w+:)?f[ >]")
 _FORMULA_CELL = re.compile(rb"(%b)\s*<(?:\w+:)?f\b(.*?)</(?:\w+:)?c>" % _CELL_START, re.DOTALL)
-_RESULT = re.compile(rb"<(?:\w+:)?(?:v|is)(?: [^>]*)?>(?!</)")
+_RESULT = re.compile(rb"<(?:\w+:)?(?:v|is)(?: [^>]*)?(?<!/)>(?!</)")  # neither <v /> nor <v></v>
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ def stata_reader(source: Source) -> Reader:
         frame = _read(content, with_labels=False)
     except (ValueError, struct.error, LookupError, OverflowError, MemoryError, StopIteration, TypeError):
         raise InputError(f"{source.label} is a truncated or damaged Stata file. Save it again.") from None
-    frame = _with_value_labels(frame, content)
+    frame = _with_value_labels(frame, content, source.label)
     return Reader(
         label=source.label,
         names=list(frame.columns),
@@ -39,12 +39,12 @@ def _read(content: bytes, *, with_labels: bool) -> pd.DataFrame:
         return pd.read_stata(io.BytesIO(content), convert_categoricals=with_labels)
 
 
-def _with_value_labels(frame: pd.DataFrame, content: bytes) -> pd.DataFrame:
+def _with_value_labels(frame: pd.DataFrame, content: bytes, label: str) -> pd.DataFrame:
     """A column is a category if each of its values has a label. With 99 alone labelled, age is still a number."""
     try:
         labelled = _read(content, with_labels=True)
     except (ValueError, struct.error, LookupError):
-        raise InputError("A Stata file gives two values one label, or is damaged. Export it as CSV.") from None
+        raise InputError(f"{label} gives two values one label, or is damaged. Export it as CSV.") from None
     names = [labelled.columns[at] for at in categorical_columns(labelled)]
     whole = [name for name in names if all(isinstance(label, str) for label in labelled[name].cat.categories)]
     return frame.assign(**{name: labelled[name] for name in whole})

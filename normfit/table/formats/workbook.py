@@ -60,9 +60,11 @@ def workbook_reader(source: Source, options: ReadOptions, expected: Expected) ->
     sheet, note = _chosen_sheet(source, options.sheet)
     first_line, last_line = options.line_range
     # Cells that are merged across are filled last: a title would look like a header, and a note like a row.
+    # Text that is alone in its row, as a section's heading is, is no value for the columns that it spans.
     _fill(sheet.rows, [((top, left), (bottom, left)) for (top, left), (bottom, _) in sheet.merged])
     records = [_record(row, number) for number, row in enumerate(sheet.rows[first_line - 1 : last_line], first_line)]
-    _fill(sheet.rows, sheet.merged)
+    headings = {record.line - 1 for record in records if len(record.filled) == 1 and not numeral(record.filled[0])}
+    _fill(sheet.rows, [(start, end) for start, end in sheet.merged if start[0] not in headings])
     sample = records[:SAMPLE_RECORDS]
     layout = find_layout(sample, ["\t".join(one.cells) for one in sample], "\t", options, expected, label)
     width = len(layout.names)
