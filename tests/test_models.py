@@ -74,6 +74,65 @@ def test_models_of_every_release_still_predict(path, run):
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(done.out)), expected, rtol=1e-10)
 
 
+def model_of_format_1(role, levels, missing):
+    """As release 0.1.0 saved it. It predicts a level's place among the levels, or a date's days since 1970."""
+    is_date = role == "date"
+    factor = {"column": "g", "kind": "number" if is_date else "level", "power": 1}
+    encoding = {
+        "file_columns": ["g", "y"],
+        "has_header": True,
+        "columns": {"y": {"role": "number", "unit": ""}, "g": {"role": role, "unit": ""}},
+        "missing": missing,
+        "target": {"column": "y", "kind": "number", "power": 1},
+        "terms": [{"factors": [], "contrasts": []}, {"factors": [factor], "contrasts": [] if is_date else ["g"]}],
+        "centres": {"y": 0, "g": 0} if is_date else {"y": 0},
+        "levels": {} if is_date else {"g": levels},
+        "baselines": {} if is_date else {"g": levels[0]},
+        "sparse_indices": [],
+        "decimal_commas": False,
+    }
+    weights = [0, 1] if is_date else list(range(len(levels)))
+    return {
+        "format": "normfit model",
+        "format_version": 1,
+        "written_by": "normfit 0.1.0",
+        "encoding": encoding,
+        "kind": "regression",
+        "regression": {"weights": weights, "weights_low": None, "weights_column": None, "uncertainty": None},
+    }
+
+
+@pytest.mark.parametrize(
+    ("role", "levels", "missing", "predictions"),
+    [
+        ("level", ["(blank)", "?", "NA"], [], {"": 0, "?": 1, "NA": 2, "null": None}),
+        ("level", ["Female", "female"], [], {"Female": 0, "female": 1, "FEMALE": None, "female.": None}),
+        ("level", ["False", "True"], [], {"TRUE": 1, "FALSE": 0}),
+        ("level", ["FALSE", "NA", "TRUE"], [], {"TRUE": 2, "FALSE": 0, "NA": 1}),
+        ("level", ["a", "x"], ["x"], {"a": 0, "x": 1, "": None}),
+        ("numbered level", ["01", "1.1", "2", "(blank)"], [], {"01": 0, "1.10": 1, "2.0": 2, "": 3, "1": None}),
+        ("date", [], [], {"1/15/70": 14, "1/15/69": 14 - 365, "1/15/68": 14 + 98 * 365 + 24}),
+    ],
+    ids=["missing words", "cases", "respelt booleans", "booleans", "--missing", "numbers", "two-digit years"],
+)
+def test_a_model_of_format_1_reads_cells_as_its_release_did(role, levels, missing, predictions, run, write):
+    write(json.dumps(model_of_format_1(role, levels, missing)), "model.json")
+    write("g,y\n" + "".join(f"{cell},1\n" for cell in predictions))
+    rows = run("predict model.json in.csv --json").json["predictions"]
+    assert [row["prediction"] for row in rows] == list(predictions.values())
+
+
+def test_every_training_row_of_a_singular_fit_is_estimable(frame, run, write):
+    frame = frame.assign(sum=frame.x + frame.z, half=frame.g < "g3")
+    fit = run(f"regress {write(frame.to_csv(index=False))} -y y --categorical g --save model.json --json").json
+    assert "singular_matrix" in [warning["code"] for warning in fit["warnings"]]
+    assert run("predict model.json in.csv --json").json["rows"] == {"used": 90, "dropped": 0}
+    frame.loc[4, "sum"] += 1
+    moved = run(f"predict model.json {write(frame.to_csv(index=False))} --json").json
+    assert [row["row"] for row in moved["predictions"] if row["prediction"] is None] == [5]
+    assert "not_estimable" in [warning["code"] for warning in moved["warnings"]]
+
+
 def test_the_current_format_has_models_on_file():
     assert {json.loads(path.read_text())["kind"] for path in SAVED.glob(f"v{FORMAT_VERSION}/*.json")} == {
         "regression",
@@ -131,7 +190,7 @@ def test_a_model_is_written_as_it_was_read(path):
     def ordered(content):
         return [pair for pair in json.loads(content, object_pairs_hook=list) if pair[0] != "written_by"]
 
-    assert ordered(saved.dump_model(load_model(path))) == ordered(path.read_bytes())
+    assert ordered(saved.dump_model(load_model(path).model)) == ordered(path.read_bytes())
 
 
 def test_files_that_are_not_models_of_this_version(write):

@@ -131,24 +131,24 @@ def _sums(shown: Shown, group: Floats) -> tuple[Bools, Bools]:
     return is_sum, (least - half_digit <= shown.values) & (shown.values <= greatest + half_digit)
 
 
-def is_statistic(statistic: str, shown: Shown, group: Floats) -> Bools:
+def is_statistic(statistic: str, shown: Shown, group: Floats, *, with_rates: bool = True) -> Bools:
     if statistic == "sum or mean":
         return is_statistic("sum", shown, group) | is_statistic("mean", shown, group)
     count, _, _, least, greatest = group.transpose(1, 0, 2)
     has_rows: Bools = (count * shown.is_given).max(axis=1) >= _FEWEST_ROWS
     with np.errstate(all="ignore"):
         if statistic == "sum":
-            return has_rows & _is_total(shown, group)
+            return has_rows & _is_total(shown, group, with_rates)
         matches = _matches(statistic, shown, group)
     is_key = (least == greatest) & (shown.values == least)  # such as the group's year
     return np.asarray(has_rows & (matches | is_key | ~shown.is_given).all(axis=1) & (matches & ~is_key).any(axis=1))
 
 
-def _is_total(shown: Shown, group: Floats) -> Bools:
+def _is_total(shown: Shown, group: Floats, with_rates: bool) -> Bools:
     """Beside one sum, the other numbers must be rates, which lie among those of the rows. Two sums are proof enough."""
     is_sum, is_within = _sums(shown, group)
     all_are_sums = (is_sum | ~shown.is_given).all(axis=1) & (is_sum & (shown.values != 0)).any(axis=1)
-    others_are_rates = (is_sum | is_within | ~shown.is_given).all(axis=1)
+    others_are_rates = with_rates & (is_sum | is_within | ~shown.is_given).all(axis=1)
     telling_sums = (is_sum & ~is_within).sum(axis=1)
     return np.asarray(all_are_sums | (telling_sums >= np.where(others_are_rates, 1, 2)))
 

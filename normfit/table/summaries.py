@@ -223,10 +223,13 @@ def _passing(labels: list[_Label | None], groups: Groups, shown: Shown, supposed
             of_all |= has_it & is_statistic(statistic, shown, others)
         for group in groups.neighbours(supposed, nested=statistic == "sum"):
             of_group |= has_it & supposed & is_statistic(statistic, shown, group)
-    # One row may be the mean of those above it by chance. It takes a second group, or a second statistic.
+    # A lone row may fit its neighbours by chance, as Total does with rank 3 below ranks 1 and 2. It takes a second
+    # summary, or sums that need no other number to be excused as a rate.
     is_sum = statistics == "sum"
-    if (of_group & ~is_sum & ~np.isin(statistics, _NEEDS_A_NEIGHBOUR)).sum() < 2:
-        of_group &= is_sum
+    if ((of_all | of_group) & ~np.isin(statistics, _NEEDS_A_NEIGHBOUR)).sum() < 2 and of_group.any():
+        groups_nearby = groups.neighbours(supposed, nested=True)
+        only_sums = [is_statistic("sum", shown, group, with_rates=False) for group in groups_nearby]
+        of_group &= is_sum & np.any(only_sums, axis=0)
     passing = of_all | of_group
     # Among the many rows of a level, a few pass by chance, though not as the sum of all the others.
     _, codes = np.unique(texts, return_inverse=True)

@@ -23,7 +23,8 @@ _CHARACTERS: dict[str, Statistic] = {
 }
 # These are names and codes too, so they count only as a whole cell, beside one of the others or at a table's end.
 _WHOLE_CELLS: dict[str, Statistic] = {
-    **dict.fromkeys(["sd", "s d", "std", "stdev", "stddev", "st dev", "std dev", "standard deviation"], "sd"),
+    **dict.fromkeys(["sd", "s d", "std", "stdev", "stddev", "stdevp", "stddevp", "stdev s", "stdev p"], "sd"),
+    **{f"{start} {end}": "sd" for start in ("st", "std", "standard") for end in ("dev", "deviation")},
     **dict.fromkeys(["se", "sem", "s e", "std err", "std error", "standard error"], "se"),
     **dict.fromkeys(["cv", "c v", "rsd", "coefficient of variation"], "cv"),
     **dict.fromkeys(["var", "variance"], "variance"),
@@ -49,9 +50,9 @@ def sure_statistic(cell: str) -> Statistic | None:
     words = _LETTERS.findall(cell.casefold())
     if len(words) > _MOST_WORDS:
         return None
-    found = [_WORDS[word] for word in words if word in _WORDS]
-    found += [statistic for characters, statistic in _CHARACTERS.items() if characters in cell]
-    return min(found, default=None)  # Total mean is a mean
+    found = {_WORDS[word] for word in words if word in _WORDS}
+    found |= {statistic for characters, statistic in _CHARACTERS.items() if characters in cell}
+    return "sum or mean" if len(found) > 1 else next(iter(found), None)  # as in Total / average
 
 
 def possible_statistic(cell: str) -> Statistic | None:
