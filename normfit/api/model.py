@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from normfit.api.running import engine_for
+from normfit.errors import InputError
 from normfit.fit.predict import Prediction
 from normfit.fit.results import Result
 from normfit.model.models import Model
@@ -53,6 +54,13 @@ class ModelMethods:
 
 
 class ResultMethods(Result, ModelMethods):
+    def save(self, path: FilePath) -> None:
+        """Raises InputError if the fit did not converge, since a saved model carries no warning."""
+        if not self.converged:
+            reasons = " ".join(notice.message for notice in self.warnings if notice.code == "not_converged")
+            raise InputError(f"The model was not saved. {reasons}")
+        super().save(path)
+
     def plot(self, path: FilePath) -> None:
         """Draw the fit as a PNG, SVG or PDF picture."""
         from normfit.report.plot import write_plot

@@ -141,7 +141,7 @@ def deliver(
     warnings = [notice.to_dict() for notice in result.warnings]
     if strict:
         refuse_warnings(warnings)
-    if save is not None:
+    if save is not None and result.converged:
         result.save(save)
     if plot is not None:
         result.plot(plot)
@@ -154,4 +154,6 @@ def deliver(
     sys.stdout.flush()
     print_warnings(warnings)
     if not result.converged:
+        if save is not None:
+            _print_error(f"The model was not saved, as the fit did not converge. Nothing was written to {save}.")
         raise typer.Exit(EXIT_NOT_CONVERGED)

@@ -17,6 +17,8 @@ EXAMPLES = """Examples:
 
 normfit svm data.csv --C 1.0
 
+normfit svm data.csv --C 0.01,1,100 --plot path.png
+
 normfit svm cells.csv -y diagnosis --standardize --C 0.1,1,10 --cv 5
 
 normfit svm data.csv --kernel rbf --save model.json --plot fit.png"""

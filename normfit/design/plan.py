@@ -58,9 +58,9 @@ class _Named:
         texts = split_list(options.features, lambda text: is_term(text, finder))
         if as_list(options.features) and not texts:
             raise InputError("--features is empty. Name at least one column, or leave it out to use them all.")
-        weights = cluster = None
+        weights = None if options.weights is None else finder.one(options.weights, "--weights")
+        cluster = None
         if isinstance(options, RegressionOptions):
-            weights = None if options.weights is None else finder.one(options.weights, "--weights")
             cluster = None if options.cluster is None else finder.one(options.cluster, "--cluster")
         return cls(
             terms=[parse_term(text, finder) for text in texts],

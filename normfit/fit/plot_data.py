@@ -8,10 +8,10 @@ import numpy as np
 from normfit.errors import UsageError
 from normfit.fit.dataset import Dataset, Rows
 from normfit.fit.results import RegressionResult
-from normfit.fit.svm import SvmResult
 from normfit.model.models import RegressionModel
 from normfit.numerics.arrays import Floats, Ints
-from normfit.numerics.matrix import Matrix
+from normfit.numerics.matrix import Matrix, row_batches
+from normfit.svm.multiclass import Classifier
 from normfit.table.block import Block
 
 MOST_POINTS = 10_000
@@ -66,9 +66,27 @@ def fitted_curve(result: RegressionResult) -> tuple[Floats, Floats, Floats | Non
     return values, model.fitted(block), model.half_widths(block, np.inf) if model.uncertainty else None
 
 
-def score_grid(result: SvmResult, points: Floats) -> tuple[Floats, Floats, Floats]:
-    """For a design of two columns: a grid around the points, and each machine's score on it."""
+def view_around(points: Floats) -> tuple[Floats, Floats]:
+    """For a design of two columns: the low and the high corner of its picture."""
     low, high = points.min(axis=0), points.max(axis=0)
     padding = 0.06 * np.where(high > low, high - low, 1)
-    across, up = np.meshgrid(*np.linspace(low - padding, high + padding, _GRID_POINTS).T)
-    return across, up, result.model.classifier.scores(Matrix.of(np.column_stack([across.ravel(), up.ravel()])))
+    return low - padding, high + padding
+
+
+def _grid(points: Floats) -> tuple[Floats, Floats, Matrix]:
+    across, up = np.meshgrid(*np.linspace(*view_around(points), _GRID_POINTS).T)
+    return across, up, Matrix.of(np.column_stack([across.ravel(), up.ravel()]))
+
+
+def score_grid(classifier: Classifier, points: Floats) -> tuple[Floats, Floats, Floats]:
+    """A grid around the points, and the one machine's score on it."""
+    across, up, nodes = _grid(points)
+    return across, up, classifier.scores(nodes).reshape(across.shape)
+
+
+def winner_grid(classifier: Classifier, points: Floats) -> tuple[Floats, Floats, Ints]:
+    """A grid around the points, and the class that wins the vote on it."""
+    across, up, nodes = _grid(points)
+    batches = row_batches(len(nodes), len(classifier.pairs) // 16)  # the scores of all nodes could take gigabytes
+    winners = [classifier.decide(classifier.scores(nodes.take(batch))) for batch in batches]
+    return across, up, np.concatenate(winners).reshape(across.shape)

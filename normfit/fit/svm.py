@@ -11,19 +11,23 @@ from normfit.design.plan import Plan
 from normfit.design.screen import require_room_for_rows
 from normfit.design.survey import Survey
 from normfit.engine.passes import Engine
-from normfit.errors import Notice, require_usage
+from normfit.errors import InputError, Notice, require_usage
 from normfit.fit.dataset import Dataset, Rows, scan, with_plan
 from normfit.fit.folds import Folds
 from normfit.fit.labels import Classes, check_labels
-from normfit.fit.machines import MachineResult, summarise_machine
+from normfit.fit.machines import MachineResult
 from normfit.fit.results import NOT_IN_JSON, Result
 from normfit.fit.svm_folds import held_out_metrics
-from normfit.model.metrics import ClassCounts, Metrics
+from normfit.fit.svm_path import FitAtC, fit_path
+from normfit.fit.svm_warnings import leaked_labels, not_converged, one_class_predicted
+from normfit.model.metrics import Metrics
 from normfit.model.models import SvmModel
 from normfit.numerics.arrays import Floats, Ints, finite_or_none
-from normfit.numerics.matrix import Matrix, row_batches
+from normfit.numerics.matrix import Matrix
 from normfit.options import SvmOptions
+from normfit.options.fitting import LARGEST_C, SMALLEST_C
 from normfit.svm.multiclass import Hyperparameters, TrainingSet
+from normfit.svm.scaling import column_moments
 from normfit.svm.solution import SolverSettings
 from normfit.table.formats import Data
 from normfit.table.table import Table
@@ -42,10 +46,14 @@ class SvmResult(Result):
     tolerance: float
     labels: list[str]
     metrics: Metrics | None
+    path: list[dict[str, Any]] | None
+    fits: list[FitAtC] = field(metadata=NOT_IN_JSON)  # one for each entry of the path, or else only the result's own
     machines: list[MachineResult] = field(metadata=NOT_IN_JSON)
     model: SvmModel = field(metadata=NOT_IN_JSON)
     points: Floats | None = field(metadata=NOT_IN_JSON)  # the fitted rows, if narrow enough for a table or a plot
     row_classes: Ints = field(metadata=NOT_IN_JSON)
+    column_sds: Floats = field(metadata=NOT_IN_JSON)  # of the design, in the file's units
+    weighted_by: str | None = field(metadata=NOT_IN_JSON)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "machines" or len(self.machines) > 1:
@@ -66,6 +74,8 @@ class _Examples:
     design: Matrix
     labels: Ints  # each row's class
     row_numbers: Ints
+    row_weights: Floats | None
+    notices: list[Notice]
 
 
 def fit_classifier(data: Data, options: SvmOptions, engine: Engine) -> SvmResult:
@@ -75,15 +85,22 @@ def fit_classifier(data: Data, options: SvmOptions, engine: Engine) -> SvmResult
     chosen, validation, notices = _choose(examples, options, settings)
 
     points = examples.design.toarray().copy() if examples.design.width <= _MOST_SHOWN_COLUMNS else None
-    training = TrainingSet.prepare(examples.design, examples.labels, len(classes.names), chosen)
-    classifier, fitted = training.fit(chosen, settings)
-    model = SvmModel(dataset.encoding, classes.names, classes.of_label, classifier, inputs=dataset.table.paths)
-    machines = [
-        summarise_machine(model, index, machine, examples.row_numbers, chosen.C, options.tolerance)
-        for index, machine in enumerate(fitted)
-    ]
-    if not all(machine.converged for machine in machines):
-        notices.append(_not_converged(machines, options, settings))
+    training = TrainingSet.prepare(
+        examples.design, examples.labels, len(classes.names), chosen, row_weights=examples.row_weights
+    )
+    penalties = [chosen.C] if validation else options.penalties
+    model_of = partial(SvmModel, dataset.encoding, classes.names, classes.of_label, inputs=dataset.table.paths)
+    fits = fit_path(training, chosen, penalties, settings, model_of=model_of, row_numbers=examples.row_numbers)
+    has_path = len(fits) > 1
+    last = fits[-1]
+    machines, kernel = last.machines, last.model.classifier.kernel
+
+    column_sds = _column_sds(training)
+    for fit in fits:
+        notices += not_converged(fit, options, settings, name_C=has_path)
+    notices += one_class_predicted(
+        last, options, column_sds, np.bincount(examples.labels, examples.row_weights).astype(float)
+    )
     only = machines[0] if len(machines) == 1 else None
     return SvmResult(
         target=dataset.encoding.target.column,
@@ -93,17 +110,21 @@ def fit_classifier(data: Data, options: SvmOptions, engine: Engine) -> SvmResult
         weights=only.weights if only else None,
         converged=all(notice.code != "not_converged" for notice in notices),
         cross_validation=validation,
-        warnings=[*dataset.notices, *notices],
-        C=finite_or_none(chosen.C),
-        kernel=asdict(classifier.kernel) if classifier.kernel else {"name": "linear"},
+        warnings=[*dataset.notices, *examples.notices, *notices],
+        C=last.C,
+        kernel=asdict(kernel) if kernel else {"name": "linear"},
         standardize=options.standardize,
         tolerance=options.tolerance,
         labels=list(classes.names),
-        metrics=only.metrics if only else _training_metrics(model, training),
+        metrics=last.metrics,
+        path=[fit.path_entry() for fit in fits] if has_path else None,
+        fits=fits,
         machines=machines,
-        model=model,
+        model=last.model,
         points=points,
         row_classes=examples.labels,
+        column_sds=column_sds,
+        weighted_by=dataset.plan.weights,
     )
 
 
@@ -118,6 +139,17 @@ def _labels_and_numbers(target: str, class_of_label: Mapping[str, int], rows: Ro
     return rows.block.levels[target].recoded(class_of_label), rows.numbers
 
 
+def _row_weights(rows: Rows) -> Floats:
+    assert rows.weights is not None
+    for weight in (rows.weights.min(), rows.weights.max()):
+        if not SMALLEST_C <= weight <= LARGEST_C:
+            raise InputError(
+                f"--weights takes 0, or numbers from {SMALLEST_C:g} to {LARGEST_C:g} as --C does, "
+                f"and one is {weight:g}. Rescale the column."
+            )
+    return rows.weights
+
+
 def _read(table: Table, plan: Plan, options: SvmOptions, engine: Engine) -> _Examples:
     dataset, _ = scan(table, plan, engine, check=partial(_check, plan, options.positive is not None), keep_blocks=True)
     target = plan.encoding.target.column
@@ -125,8 +157,10 @@ def _read(table: Table, plan: Plan, options: SvmOptions, engine: Engine) -> _Exa
     require_usage(options.metric != "auc" or len(classes.names) == 2, "--metric auc needs two classes. Add --positive.")
     parts = dataset.map(partial(_labels_and_numbers, target, classes.of_label), "Loading")
     labels, row_numbers = map(np.concatenate, zip(*parts, strict=True))
+    row_weights = np.concatenate(list(dataset.map(_row_weights, "Loading"))) if plan.weights else None
+    notices = leaked_labels(dataset, classes)
     design = dataset.design(dataset.encoding)
-    return _Examples(dataset.without_blocks(), classes, design, labels, row_numbers)
+    return _Examples(dataset.without_blocks(), classes, design, labels, row_numbers, row_weights, notices)
 
 
 def _choose(
@@ -147,7 +181,13 @@ def _choose(
         return first, None, []
     candidates = [replace(first, C=C, gamma=gamma) for gamma in options.gammas for C in options.penalties]
     outcomes, converged = held_out_metrics(
-        examples.design, examples.labels, examples.classes.names, candidates, folds, settings
+        examples.design,
+        examples.labels,
+        examples.classes.names,
+        candidates,
+        folds,
+        settings,
+        row_weights=examples.row_weights,
     )
     tried = [{"C": finite_or_none(one.C)} | ({"gamma": one.gamma} if one.gamma else {}) for one in candidates]
     best, validation = folds.choose(tried, outcomes)
@@ -155,28 +195,7 @@ def _choose(
     return candidates[best], validation, [] if converged else [Notice("not_converged", message)]
 
 
-def _training_metrics(model: SvmModel, training: TrainingSet) -> Metrics | None:
-    counts = ClassCounts.empty(model.classes)
-    for rows in row_batches(len(training.labels), len(model.classifier.pairs) // 16):
-        scores = model.classifier.scores_of_scaled(training.rows.take(rows))
-        counts += ClassCounts.of(model.classes, training.labels[rows], model.classifier.decide(scores), scores)
-    return counts.metrics()
-
-
-def _not_converged(machines: list[MachineResult], options: SvmOptions, settings: SolverSettings) -> Notice:
-    unfinished = [machine for machine in machines if not machine.converged]
-    worst = max(unfinished, key=lambda machine: abs(machine.duality_gap))
-    subject = "The fit" if len(machines) == 1 else f"{len(unfinished):,} of {len(machines):,} machines"
-    fixes = []
-    if not options.warm_start:
-        fixes.append("drop --no-warm-start")
-    if not options.standardize:
-        fixes.append("add --standardize")
-    if worst.solver["sweeps"] >= settings.max_sweeps:
-        fixes.append("raise --max-sweeps")
-    return Notice(
-        "not_converged",
-        f"{subject} did not converge: the duality gap is {worst.duality_gap:.2g} against --tol {options.tolerance:g}, "
-        f"and a margin is {worst.violation:.2g} from its condition. "
-        f"To get there, {' or '.join([*fixes, 'lower --C'])}.",
-    )
+def _column_sds(training: TrainingSet) -> Floats:
+    _, variances = column_moments(training.rows)
+    factors = training.scaling.factors  # 0 for a constant column, if standardised
+    return np.asarray(np.sqrt(variances) / np.where(factors > 0, factors, 1))

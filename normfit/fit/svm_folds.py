@@ -7,7 +7,7 @@ import numpy as np
 from normfit.errors import InputError
 from normfit.fit.folds import Folds
 from normfit.model.metrics import ClassCounts, Metrics
-from normfit.numerics.arrays import Ints
+from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix
 from normfit.options import no_progress
 from normfit.parallel import ordered_map
@@ -24,8 +24,10 @@ def held_out_metrics(
     candidates: list[Hyperparameters],
     folds: Folds,
     settings: SolverSettings,
+    *,
+    row_weights: Floats | None,
 ) -> tuple[list[Metrics | None], bool]:
-    """The pooled metrics of each candidate, and whether every fit converged."""
+    """The pooled metrics of each candidate, and whether every fit converged. Held-out rows count alike."""
     folds.require_rows(len(labels))
     assigned = folds.stratified(labels)
     quiet = replace(settings, progress=no_progress, similar_fits=folds.count * len(candidates))
@@ -37,7 +39,10 @@ def held_out_metrics(
         held_out = np.flatnonzero(assigned == fold)
         if len(np.unique(labels[inside])) < 2:
             raise InputError("--cv needs at least two rows of each class, or a fold is left with one class to learn.")
-        training = TrainingSet.prepare(rows.take(inside), labels[inside], len(classes), candidates[0])
+        weights = None if row_weights is None else row_weights[inside]
+        training = TrainingSet.prepare(
+            rows.take(inside), labels[inside], len(classes), candidates[0], row_weights=weights
+        )
         test = rows.take(held_out)
         counts = {}
         machines, last_gamma, converged = None, None, True

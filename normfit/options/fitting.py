@@ -35,8 +35,8 @@ RUNNING = "Where it runs"
 LINEAR_TOLERANCE = 1e-9
 KERNEL_TOLERANCE = 1e-6
 _LOOSEST_TOLERANCE = 1e-4  # margins may be off by 1000 times this, and those of 0 and 1 must stay apart
-_SMALLEST_C = 1e-30
-_LARGEST_C = 1e30
+SMALLEST_C = 1e-30
+LARGEST_C = 1e30
 _DEFAULT_POLY_DEGREE = 3
 
 Column = str | int | None
@@ -83,6 +83,7 @@ class FitOptions(JobOptions):
     categorical: Annotated[
         Names | None, Flag("--categorical", "COLS", COLUMNS, "Read these columns as categories.", is_list=True)
     ] = None
+    weights: Column = None
     standardize: Annotated[
         bool, Flag("--standardize", "", MODEL, "Fit on columns of mean 0 and SD 1. Weights stay in the file's units.")
     ] = False
@@ -178,10 +179,15 @@ class RegressionOptions(FitOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class SvmOptions(FitOptions):
+    weights: Annotated[Column, Flag("--weights", "COL", COLUMNS, "Multiply C by row; rows of 0 are not used.")] = None
     C: Annotated[
         Numbers,
         Flag(
-            "--C -C", "C", MODEL, "Cost of slack; inf is the hard margin; with --cv, a list. Default: 1.", is_list=True
+            "--C -C",
+            "C",
+            MODEL,
+            "Cost of slack, or a list to compare; inf is the hard margin. Default: 1.",
+            is_list=True,
         ),
     ] = 1.0
     positive: Annotated[str | int | None, Flag("--positive", "LABEL", MODEL, "Set this label against the rest.")] = None
@@ -211,8 +217,8 @@ class SvmOptions(FitOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_usage(
-            all(_SMALLEST_C <= value <= _LARGEST_C or value == math.inf for value in self.penalties),
-            f"--C takes numbers above 0 (from {_SMALLEST_C:g} to {_LARGEST_C:g}), or inf for the hard margin.",
+            all(SMALLEST_C <= value <= LARGEST_C or value == math.inf for value in self.penalties),
+            f"--C takes numbers above 0 (from {SMALLEST_C:g} to {LARGEST_C:g}), or inf for the hard margin.",
         )
         self._check_kernel()
         require_usage(
@@ -220,10 +226,7 @@ class SvmOptions(FitOptions):
         )
         if self.max_sweeps is not None:
             store(self, "max_sweeps", as_whole(self.max_sweeps, "--max-sweeps", 1, 10**18))
-        require_usage(
-            len(self.penalties) * len(self.gammas) == 1 or self.cv,
-            "Several values of --C or --gamma need --cv to choose among them.",
-        )
+        require_usage(len(self.gammas) == 1 or self.cv, "Several values of --gamma need --cv to choose among them.")
         require_usage(
             not isinstance(self.class_weights, dict) or all(0 < w < math.inf for w in self.class_weights.values()),
             "--class-weight takes weights above 0.",

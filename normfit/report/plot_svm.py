@@ -1,19 +1,27 @@
 """Pictures of an SVM."""
 
+import math
 from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 
 from normfit.fit.machines import MachineResult
-from normfit.fit.plot_data import MOST_POINTS, score_grid, thinned
+from normfit.fit.plot_data import MOST_POINTS, score_grid, thinned, view_around, winner_grid
 from normfit.fit.svm import SvmResult
+from normfit.fit.svm_path import FitAtC
+from normfit.fit.vote_regions import vote_regions
 from normfit.numerics.arrays import Floats, Ints
 from normfit.report.plot_style import COLOURS, GREY, label, sample_note, scatter_style
-from normfit.report.svm import category_name, describe_svm
+from normfit.report.svm import category_name, describe_C, describe_svm, effects_per_sd
+from normfit.report.text import escaped, number, percent
+from normfit.svm.multiclass import Classifier
 from normfit.svm.slack import CATEGORIES
 
 LegendEntry = tuple[Artist, str]
@@ -26,27 +34,35 @@ _MOST_CLASSES_IN_LEGEND = 30
 _LEGEND_ROWS = 22
 _MOST_CLASSES_WITH_COUNTS = 12  # with more, a cell of the confusion matrix is too small for its number
 _CLASS_NAME_LENGTH = 24
+_MOST_PANELS = 12
+_PANELS_IN_ROW = 3
+_MOST_CLASSES_WITH_POLYGONS = 30  # with more, the pieces are too many to cut in good time, and a grid stands in
+_REGION_OPACITY = 0.15
 
 
 def draw_svm(figure: Figure, result: SvmResult) -> None:
-    title = describe_svm(result)
-    if result.points is not None and result.points.shape[1] == 2:
+    title = escaped(describe_svm(result, with_C=result.path is None))
+    if result.path:
+        title += _draw_path(figure, result)
+    elif (points := _plane_points(result)) is not None:
         figure.set_size_inches(8.5, 5.2)
-        shown = _draw_plane(figure, result, result.points)
+        legend, shown = _draw_plane(figure.subplots(), result, result.fits[-1], points)
+        _add_legend(figure, legend)
         title += sample_note(shown, total=len(result.row_classes))
     elif len(result.machines) > 1:
         figure.set_size_inches(11.5, 4.8)
         left, right = figure.subplots(1, 2)
-        _draw_lowest_margins(left, result)
+        _draw_lowest_margins(left, result, result.machines)
         _draw_confusion(right, result)
     elif result.weights is not None:
         figure.set_size_inches(11.5, 4.8)
         left, right = figure.subplots(1, 2)
-        _draw_scores(left, result.machines[0])
+        left.legend(*zip(*_draw_scores(left, result.machines[0]), strict=True))
         _draw_weights(right, result)
     else:
         figure.set_size_inches(7, 4.8)
-        _draw_scores(figure.subplots(), result.machines[0])
+        axes = figure.subplots()
+        axes.legend(*zip(*_draw_scores(axes, result.machines[0]), strict=True))
     figure.suptitle(title, fontsize=11)
 
 
@@ -54,25 +70,86 @@ def _class_colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def _draw_plane(figure: Figure, result: SvmResult, points: Floats) -> int:
-    """Returns how many rows were drawn."""
-    axes = figure.subplots()
-    legend, shown = _draw_rows(axes, result, points)
-    grid_x, grid_y, scores = score_grid(result, points)
-    if len(result.machines) == 1:
-        legend += _draw_boundary(axes, grid_x, grid_y, scores.reshape(grid_x.shape))
-    else:
-        winners = result.model.classifier.decide(scores).reshape(grid_x.shape)
-        for index in np.unique(winners):
-            axes.contourf(
-                grid_x, grid_y, winners == index, levels=[0.5, 1.5], colors=[_class_colour(index)], alpha=0.15
-            )
-    legend += _mark_support_vectors(axes, points, result.machines)
-    x_name, y_name = result.model.encoding.names
-    axes.set(xlabel=label(x_name), ylabel=label(y_name))
+def _plane_points(result: SvmResult) -> Floats | None:
+    return result.points if result.points is not None and result.points.shape[1] == 2 else None
+
+
+def _add_legend(figure: Figure, legend: list[LegendEntry]) -> None:
     handles, titles = zip(*legend, strict=True)
     figure.legend(handles, titles, loc="outside right center", fontsize=9, ncols=1 + len(legend) // _LEGEND_ROWS)
-    return shown
+
+
+def _draw_path(figure: Figure, result: SvmResult) -> str:
+    """A panel for each value of C. Returns a note for the title, on what was left out."""
+    count = min(len(result.fits), _MOST_PANELS)
+    fits = [result.fits[round(place)] for place in np.linspace(0, len(result.fits) - 1, count)]
+    rows = math.ceil(count / _PANELS_IN_ROW)
+    columns = math.ceil(count / rows)
+    figure.set_size_inches(4 * columns + 2, 3.6 * rows + 0.5)
+    points = _plane_points(result)
+    shown = len(result.row_classes)
+    legends: list[LegendEntry] = []
+    for place, fit in enumerate(fits):
+        axes = figure.add_subplot(rows, columns, place + 1)
+        legend = []
+        if points is not None:
+            legend, shown = _draw_plane(axes, result, fit, points)
+        elif len(fit.machines) == 1:
+            legend = _draw_scores(axes, fit.machines[0])
+        else:
+            _draw_lowest_margins(axes, result, fit.machines)
+        # The panels share one legend. Classes are told apart by their place, since two long names may be cut alike.
+        classes = min(len(result.labels), _MOST_CLASSES_IN_LEGEND)
+        known = {title for _, title in legends[classes:]}
+        legends += [entry for entry in legend[classes:] if entry[1] not in known] if legends else legend
+        axes.set_title(_panel_title(fit))
+    if legends:
+        _add_legend(figure, legends)
+    note = f" ({count} of the {len(result.fits):,} values of C)" if count < len(result.fits) else ""
+    return note + sample_note(shown, total=len(result.row_classes))
+
+
+def _panel_title(fit: FitAtC) -> str:
+    if not fit.converged:
+        return f"{describe_C(fit.C)}\nnot converged"
+    step = fit.path_entry()
+    margin = "margin" if len(fit.machines) == 1 else "narrowest margin"
+    width = "unbounded" if step["margin_width"] is None else number(step["margin_width"], digits=3)
+    return f"{describe_C(fit.C)}\n{margin} {width}, accuracy {percent(step['accuracy'])}"
+
+
+def _draw_plane(axes: Axes, result: SvmResult, fit: FitAtC, points: Floats) -> tuple[list[LegendEntry], int]:
+    """Returns the legend, and how many rows were drawn."""
+    legend, shown = _draw_rows(axes, result, points)
+    classifier = fit.model.classifier
+    if len(fit.machines) == 1:
+        legend += _draw_boundary(axes, *score_grid(classifier, points))
+    elif classifier.kernel is None and classifier.class_count <= _MOST_CLASSES_WITH_POLYGONS:
+        legend += _draw_straight_regions(axes, classifier, points)
+    else:
+        grid_x, grid_y, winners = winner_grid(classifier, points)
+        for index in np.unique(winners):
+            colours = [_class_colour(index)]
+            axes.contourf(grid_x, grid_y, winners == index, levels=[0.5, 1.5], colors=colours, alpha=_REGION_OPACITY)
+    legend += _mark_support_vectors(axes, points, fit.machines, with_counts=result.path is None)
+    x_name, y_name = result.model.encoding.names
+    axes.set(xlabel=label(x_name), ylabel=label(y_name))
+    return legend, shown
+
+
+def _draw_straight_regions(axes: Axes, classifier: Classifier, points: Floats) -> list[LegendEntry]:
+    low, high = view_around(points)
+    regions = vote_regions(classifier, low, high)
+    for index in np.unique(regions.winners):
+        cells = [regions.cells[place] for place in np.flatnonzero(regions.winners == index)]
+        # As one path, the cells of a class show no seams.
+        outline = Path.make_compound_path(*(Path(np.vstack([cell, cell[:1]]), closed=True) for cell in cells))
+        axes.add_patch(PathPatch(outline, facecolor=_class_colour(index), alpha=_REGION_OPACITY, linewidth=0))
+    axes.add_collection(
+        LineCollection(list(regions.boundaries), colors="black", linewidths=1.2, capstyle="round", zorder=4)
+    )
+    axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+    return [(Line2D([], [], color="black"), "boundary")] if len(regions.boundaries) else []
 
 
 def _draw_rows(axes: Axes, result: SvmResult, points: Floats) -> tuple[list[LegendEntry], int]:
@@ -110,7 +187,9 @@ def _draw_boundary(axes: Axes, grid_x: Floats, grid_y: Floats, scores: Floats) -
     ]
 
 
-def _mark_support_vectors(axes: Axes, points: Floats, machines: list[MachineResult]) -> list[LegendEntry]:
+def _mark_support_vectors(
+    axes: Axes, points: Floats, machines: list[MachineResult], *, with_counts: bool
+) -> list[LegendEntry]:
     # A row is marked by its worst category in any machine that it supports; 0 is no mark.
     worst: Ints = np.zeros(len(points), np.intp)
     for machine in machines:
@@ -122,7 +201,9 @@ def _mark_support_vectors(axes: Axes, points: Floats, machines: list[MachineResu
         rows = np.flatnonzero(worst == CATEGORIES.index(category))
         if not len(rows):
             continue
-        title = f"support vector,\n{category_name(category)} ({len(rows):,})"
+        title = f"support vector,\n{category_name(category)}"
+        if with_counts:
+            title += f" ({len(rows):,})"
         if crowded:
             rows = rows[thinned(len(rows), _MARKED_PER_CATEGORY / len(rows))]
         handle = axes.scatter(
@@ -139,7 +220,7 @@ def _mark_support_vectors(axes: Axes, points: Floats, machines: list[MachineResu
     return legend
 
 
-def _draw_scores(axes: Axes, machine: MachineResult) -> None:
+def _draw_scores(axes: Axes, machine: MachineResult) -> list[LegendEntry]:
     scores = machine.signs * machine.margins
     low, high = np.quantile(scores, [0.005, 0.995])
     edges = np.linspace(min(low, -1.5), max(high, 1.5), 51)  # both margins stay in view
@@ -153,26 +234,24 @@ def _draw_scores(axes: Axes, machine: MachineResult) -> None:
     margin = axes.axvline(-1, color="black", linestyle="--", linewidth=0.9)
     axes.axvline(1, color="black", linestyle="--", linewidth=0.9)
     class_names = [label(name, _CLASS_NAME_LENGTH) for name in machine.classes.values()]
-    axes.legend([*histograms, boundary, margin], [*class_names, "boundary", "margins"])
     axes.set(title="Margins by class", xlabel="score (the furthest 1% are drawn at the ends)", ylabel="% of the class")
+    return [*zip(histograms, class_names, strict=True), (boundary, "boundary"), (margin, "margins")]
 
 
 def _draw_weights(axes: Axes, result: SvmResult) -> None:
-    weights = result.model.classifier.coefficients[:, 0]
-    largest = np.argsort(np.abs(weights), kind="stable")[-_MOST_BARS:]
-    names = [label(result.model.encoding.names[index], max_length=30) for index in largest]
-    colours = [_class_colour(1 if weight > 0 else 0) for weight in weights[largest]]  # of the class that it favours
+    effects = effects_per_sd(result, result.machines[0])
+    largest = sorted(effects, key=lambda name: abs(effects[name]))[-_MOST_BARS:]
+    colours = [_class_colour(1 if effects[name] > 0 else 0) for name in largest]  # of the class that it favours
     positions = range(len(largest))
-    axes.barh(positions, weights[largest], color=colours)
-    axes.set_yticks(positions, names)
+    axes.barh(positions, [effects[name] for name in largest], color=colours)
+    axes.set_yticks(positions, [label(name, max_length=30) for name in largest])
     axes.axvline(0, color=GREY, linewidth=1)
-    units = "per SD" if result.standardize else "in the file's units"
-    axes.set(title="Largest weights", xlabel=f"weight, {units}")
+    axes.set(title="Largest effects", xlabel="change in score per standard deviation")
 
 
-def _draw_lowest_margins(axes: Axes, result: SvmResult) -> None:
+def _draw_lowest_margins(axes: Axes, result: SvmResult, machines: list[MachineResult]) -> None:
     lowest = np.full(len(result.row_classes), np.inf)
-    for machine in result.machines:
+    for machine in machines:
         np.minimum.at(lowest, machine.members, machine.margins)
     class_count = len(result.labels)
     by_class = [lowest[result.row_classes == index] for index in range(class_count)]
