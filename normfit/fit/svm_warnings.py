@@ -81,16 +81,14 @@ def _likely_cause(fit: FitAtC, options: SvmOptions, column_sds: Floats, *, misse
         return "--class-weight may favour the other rows too much. Try --class-weight balanced."
     if is_rare and options.class_weights is None:
         kind = "rare class" if options.weights is None else "class with little weight"
-        advice = (
-            f"A {kind} is cheap to give up. Try --class-weight balanced, which finds more of it for more false alarms"
-        )
-        return advice + (", or a larger --C." if could_C_help else ".")
+        advice = "Try --class-weight balanced, which finds more of it but raises more false alarms"
+        if could_C_help:
+            advice += ", or a larger --C"
+        return f"A {kind} is cheap to give up. {advice}."
     if could_C_help:
         return "C may be too small for these columns. Try larger values of --C, and compare them with --cv."
     other_model = "--kernel rbf" if options.kernel == "linear" else "another kernel"
-    return (
-        f"No boundary of this shape does better, at any C. Try other features or {other_model}, and compare with --cv."
-    )
+    return f"No boundary of this shape does better, at any C. Try other features or {other_model}, with --cv."
 
 
 def leaked_labels(dataset: Dataset, classes: Classes) -> list[Notice]:

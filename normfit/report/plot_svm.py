@@ -91,7 +91,7 @@ def _draw_path(figure: Figure, result: SvmResult) -> str:
     legends: list[LegendEntry] = []
     for place, fit in enumerate(fits):
         axes = figure.add_subplot(rows, columns, place + 1)
-        legend = []
+        legend: list[LegendEntry] = []
         if points is not None:
             legend, shown = _draw_plane(axes, result, fit, points)
         elif len(fit.machines) == 1:
@@ -131,7 +131,7 @@ def _draw_plane(axes: Axes, result: SvmResult, fit: FitAtC, points: Floats) -> t
         for index in np.unique(winners):
             colours = [_class_colour(index)]
             axes.contourf(grid_x, grid_y, winners == index, levels=[0.5, 1.5], colors=colours, alpha=_REGION_OPACITY)
-    legend += _mark_support_vectors(axes, points, fit.machines, with_counts=result.path is None)
+    legend += _mark_support_vectors(axes, points, fit.machines, is_panel=result.path is not None)
     x_name, y_name = result.model.encoding.names
     axes.set(xlabel=label(x_name), ylabel=label(y_name))
     return legend, shown
@@ -188,7 +188,7 @@ def _draw_boundary(axes: Axes, grid_x: Floats, grid_y: Floats, scores: Floats) -
 
 
 def _mark_support_vectors(
-    axes: Axes, points: Floats, machines: list[MachineResult], *, with_counts: bool
+    axes: Axes, points: Floats, machines: list[MachineResult], *, is_panel: bool
 ) -> list[LegendEntry]:
     # A row is marked by its worst category in any machine that it supports; 0 is no mark.
     worst: Ints = np.zeros(len(points), np.intp)
@@ -196,24 +196,27 @@ def _mark_support_vectors(
         is_support = machine.alpha > 0
         np.maximum.at(worst, machine.members[is_support], machine.categories[is_support])
     crowded = np.count_nonzero(worst) > _MOST_MARKED_VECTORS
+    size = 60 if is_panel else 110
+    if crowded:
+        size = 35
     legend: list[LegendEntry] = []
     for category, marker in _CATEGORY_MARKERS.items():
         rows = np.flatnonzero(worst == CATEGORIES.index(category))
         if not len(rows):
             continue
         title = f"support vector,\n{category_name(category)}"
-        if with_counts:
+        if not is_panel:  # panels share a legend
             title += f" ({len(rows):,})"
         if crowded:
             rows = rows[thinned(len(rows), _MARKED_PER_CATEGORY / len(rows))]
         handle = axes.scatter(
             points[rows, 0],
             points[rows, 1],
-            s=35 if crowded else 110,
+            s=size,
             marker=marker,
             facecolors="none",
             edgecolors="black",
-            linewidths=0.5 if crowded else 0.9,
+            linewidths=0.5 if crowded or is_panel else 0.9,
             zorder=3,
         )
         legend.append((handle, title))
@@ -246,7 +249,7 @@ def _draw_weights(axes: Axes, result: SvmResult) -> None:
     axes.barh(positions, [effects[name] for name in largest], color=colours)
     axes.set_yticks(positions, [label(name, max_length=30) for name in largest])
     axes.axvline(0, color=GREY, linewidth=1)
-    axes.set(title="Largest effects", xlabel="change in score per standard deviation")
+    axes.set(title="Largest weights", xlabel="change in score per standard deviation")
 
 
 def _draw_lowest_margins(axes: Axes, result: SvmResult, machines: list[MachineResult]) -> None:
