@@ -213,6 +213,7 @@ def uneven(**shape):
         (uneven(), {"C": 1e-4}, "C may be too small", {"C": 1}),
         (uneven() * [1e-3, 1e-3, 1], {}, "vary so little", {"standardize": True}),
         (uneven() * [1, 1e4, 1], {"kernel": "rbf", "C": 0.1}, "Column x1 varies far more", {"standardize": True}),
+        (blobs().eval("w = y + 0.001"), {"weights": "w"}, "total --weights", {"class_weight": {"0": 1000}}),
         (blobs(), {"class_weight": {"0": 1e-3}}, "--class-weight may", {"class_weight": "balanced"}),
         (
             pd.DataFrame({"x": [-2, -2, -1, 0, 0, 1, 2, 2, -3, 3], "y": list("aabbbbaaaa")}),
@@ -221,7 +222,7 @@ def uneven(**shape):
             {"kernel": "rbf"},
         ),
     ],
-    ids=["rare class", "small C", "small columns", "dominant column", "class weights", "no plane"],
+    ids=["rare class", "small C", "small columns", "dominant column", "row weights", "class weights", "no plane"],
 )
 def test_a_class_never_predicted_gets_advice_that_works(table, options, cause, cure):
     (warning,) = warnings(fit_svm(table, **options), "one_class_predicted")

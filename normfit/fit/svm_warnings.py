@@ -79,12 +79,13 @@ def _likely_cause(fit: FitAtC, options: SvmOptions, column_sds: Floats, *, misse
         return "The columns vary so little that C is in effect very small. Add --standardize."
     if isinstance(options.class_weights, dict):
         return "--class-weight may favour the other rows too much. Try --class-weight balanced."
+    if is_rare and options.weights is not None:  # "balanced" counts rows, so it may not help here
+        return "A class with little of the total --weights is cheap to give up. Raise it with --class-weight LABEL=W."
     if is_rare and options.class_weights is None:
-        kind = "rare class" if options.weights is None else "class with little weight"
         advice = "Try --class-weight balanced, which finds more of it but raises more false alarms"
         if could_C_help:
             advice += ", or a larger --C"
-        return f"A {kind} is cheap to give up. {advice}."
+        return f"A rare class is cheap to give up. {advice}."
     if could_C_help:
         return "C may be too small for these columns. Try larger values of --C, and compare them with --cv."
     other_model = "--kernel rbf" if options.kernel == "linear" else "another kernel"
