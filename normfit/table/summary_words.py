@@ -6,7 +6,9 @@ from typing import Literal
 
 from normfit.table.reader import Cells
 
-Statistic = Literal["sum", "mean", "sum or mean", "sd", "se", "variance", "min", "max", "count", "quantile"]
+Statistic = Literal[
+    "sum", "mean", "sum or mean", "sd", "se", "cv", "variance", "min", "max", "range", "count", "quantile"
+]
 
 _SUMS = (
     "total totals subtotal subtotals totale totaal totales totaux totalt gesamt insgesamt итого всего "
@@ -21,15 +23,18 @@ _CHARACTERS: dict[str, Statistic] = {
 }
 # These are names and codes too, so they count only as a whole cell, beside one of the others or at a table's end.
 _WHOLE_CELLS: dict[str, Statistic] = {
-    **dict.fromkeys(["all", "overall"], "sum or mean"),
-    **dict.fromkeys(["sd", "s d", "std", "stdev", "stddev", "st dev", "std dev", "standard deviation"], "sd"),
+    **dict.fromkeys(["sd", "s d", "std", "stdev", "stddev", "stdevp", "stddevp", "stdev s", "stdev p"], "sd"),
+    **{f"{start} {end}": "sd" for start in ("st", "std", "standard") for end in ("dev", "deviation")},
     **dict.fromkeys(["se", "sem", "s e", "std err", "std error", "standard error"], "se"),
+    **dict.fromkeys(["cv", "c v", "rsd", "coefficient of variation"], "cv"),
     **dict.fromkeys(["var", "variance"], "variance"),
     **dict.fromkeys(["min", "minimum"], "min"),
     **dict.fromkeys(["max", "maximum"], "max"),
+    "range": "range",
     **dict.fromkeys(["n", "count"], "count"),
-    **dict.fromkeys(["median", "lower quartile", "upper quartile"], "quantile"),
+    **dict.fromkeys(["median", "mode", "lower quartile", "upper quartile"], "quantile"),
 }
+_FIRST_WORDS = ("all", "overall")  # alone, or as in All regions; they count where those above do
 _MOST_WORDS = 8
 _LONGEST_WHOLE_CELL = 30
 _LETTERS = re.compile(r"[^\W\d_]+")
@@ -45,15 +50,18 @@ def sure_statistic(cell: str) -> Statistic | None:
     words = _LETTERS.findall(cell.casefold())
     if len(words) > _MOST_WORDS:
         return None
-    found = [_WORDS[word] for word in words if word in _WORDS]
-    found += [statistic for characters, statistic in _CHARACTERS.items() if characters in cell]
-    return min(found, default=None)  # Total mean is a mean
+    found = {_WORDS[word] for word in words if word in _WORDS}
+    found |= {statistic for characters, statistic in _CHARACTERS.items() if characters in cell}
+    return "sum or mean" if len(found) > 1 else next(iter(found), None)  # as in Total / average
 
 
 def possible_statistic(cell: str) -> Statistic | None:
     if len(cell) > _LONGEST_WHOLE_CELL or any(map(str.isdigit, _BRACKETS.sub("", cell))):
         return None
-    return _WHOLE_CELLS.get(" ".join(_LETTERS.findall(_BRACKETS.sub("", cell).casefold())))
+    words = _LETTERS.findall(_BRACKETS.sub("", cell).casefold())
+    if words and words[0] in _FIRST_WORDS:
+        return "sum or mean"
+    return _WHOLE_CELLS.get(" ".join(words))
 
 
 def says_total(cell: str) -> bool:
