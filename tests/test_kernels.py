@@ -53,6 +53,13 @@ def recomputed_gap(problem, solution):
     return 1 - (point.alpha.sum() - coefficients @ scores / 2) / primal
 
 
+@pytest.fixture(autouse=True)
+def _one_thread():
+    """As in a fit, BLAS has one thread."""
+    with parallel.using_threads(1):
+        yield
+
+
 @pytest.fixture
 def kernel_values(monkeypatch):
     """The precision and the size of every tile that is computed."""
@@ -169,7 +176,7 @@ def test_the_solution_for_the_same_penalty_needs_no_sweep():
 
 
 def test_steering_is_mostly_in_single_precision_and_skips_settled_rows(kernel_values, monkeypatch):
-    problem = rbf_problem(*noisy(4000, 6), 10, gamma=0.05)
+    problem = rbf_problem(*noisy(6000, 6), 1, gamma=0.1)
     solution = solve_kernel(problem, SolverSettings())
     assert recomputed_gap(problem, solution) == pytest.approx(solution.certificate.gap, abs=1e-12)
     assert total(kernel_values, np.float32) > total(kernel_values) / 4
@@ -189,7 +196,14 @@ def test_a_long_fit_holds_its_kernel_matrix(kernel_values, monkeypatch):
     kernel_values.clear()
     monkeypatch.setattr(smo, "_MAX_HELD_ROWS", smo._WORKING_SET_ROWS)
     solve_kernel(problem, SolverSettings(warm_start=False))
-    assert with_holding < 0.7 * total(kernel_values)
+    assert with_holding < total(kernel_values) / 2
+
+
+def test_free_rows_take_turns_in_the_working_set(monkeypatch):
+    monkeypatch.setattr(smo, "_MAX_HELD_ROWS", smo._WORKING_SET_ROWS)
+    problem = rbf_problem(*noisy(1500, 10), 100, gamma=0.1)
+    # Keeping the same free rows, or none, takes over 1,000 sweeps.
+    assert solve_kernel(problem, SolverSettings(max_sweeps=700, warm_start=False)).certificate.converged
 
 
 def test_large_pairs_do_not_run_side_by_side():

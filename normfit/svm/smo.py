@@ -135,7 +135,7 @@ class Smo:
         coefficients = self.problem.signs * alpha
         active = self._all_rows
         gradient = self.problem.signs * self.problem.required_margins - scores  # of the active rows
-        last_free: Ints = np.zeros(0, np.intp)  # the last working set's free rows, among the active ones
+        last_free: Ints = np.zeros(0, np.intp)  # the free rows that were new to the last working set
         values_before = self.kernel_values  # the count when the active rows became few enough to hold
         while self.sweeps < max_sweeps and self.work < max_work:
             old = coefficients[active.rows]
@@ -167,7 +167,7 @@ class Smo:
                 gradient -= active.kernel.product(moved, (new - old)[moved], _GRADIENT_ERROR * violation)
                 self.kernel_values += len(old) * len(moved)
                 is_free = (new[chosen] > working_set.lower) & (new[chosen] < working_set.upper)
-                last_free = chosen[is_free][: _WORKING_SET_ROWS // 2]
+                last_free = chosen[is_free & ~np.isin(chosen, last_free)][: _WORKING_SET_ROWS // 2]
             coefficients[active.rows] = new
             self.sweeps += 1
             if np.array_equal(new, old):  # the steps are lost in rounding
