@@ -176,7 +176,7 @@ def test_the_solution_for_the_same_penalty_needs_no_sweep():
 
 
 def test_steering_is_mostly_in_single_precision_and_skips_settled_rows(kernel_values, monkeypatch):
-    problem = rbf_problem(*noisy(6000, 6), 1, gamma=0.1)
+    problem = rbf_problem(*noisy(4000, 10), 3, gamma=0.1)
     solution = solve_kernel(problem, SolverSettings())
     assert recomputed_gap(problem, solution) == pytest.approx(solution.certificate.gap, abs=1e-12)
     assert total(kernel_values, np.float32) > total(kernel_values) / 4
@@ -185,7 +185,7 @@ def test_steering_is_mostly_in_single_precision_and_skips_settled_rows(kernel_va
     kernel_values.clear()
     monkeypatch.setattr(smo, "_MIN_SHRINKAGE", 1)
     solve_kernel(problem, SolverSettings())
-    assert with_shrinking < 0.9 * total(kernel_values)
+    assert with_shrinking < 0.8 * total(kernel_values)
 
 
 def test_a_long_fit_holds_its_kernel_matrix(kernel_values, monkeypatch):
