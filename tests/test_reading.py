@@ -372,3 +372,45 @@ def test_a_dataframe_with_every_kind_of_column():
     fit = fit_regression(frame, features="count,flag,kind,day")
     assert fit.weights == pytest.approx({"count": 2, "flag=True": 3, "kind=b": 4, "day": 5})
     assert fit.rows == {"used": 7, "dropped": 1}
+
+
+SUMMARIES = {
+    "subtotals by maximum": (
+        "g,x,y\nEast,1,1\nEast,2,3\nEast,3,2\nEast Max,3,3\nWest,4,5\nWest,5,4\nWest Max,5,5\nGrand Max,5,5\n"
+    ),
+    "quartiles": "g,x,y\n" + "".join(f"a,{row}\n" for row in CLEAN.split()[1:]) + "mean,3.0,3.0\n25%,2,2\n75%,4,4\n",
+    "numbered columns": CLEAN.replace("x,y\n", "x,y\n(1),(2)\n"),
+    "a counter beside the means": (
+        "run,g,x,y\n" + "".join(f"{row[0]},a,{row}\n" for row in CLEAN.split()[1:]) + "6,Average,3.00,3.00\n"
+    ),
+}
+
+
+@pytest.mark.parametrize("content", SUMMARIES.values(), ids=SUMMARIES)
+def test_less_usual_summaries_are_not_fitted(content, write):
+    fit = fit_regression(write(content), features="x")
+    assert (fit.rows, line_of(fit)) == ({"used": 5, "dropped": 0}, pytest.approx([0.6, 0.8]))
+
+
+def test_a_product_called_max_is_no_subtotal(write):
+    content = "g,x,y\nPro,1,1\nPro,3,3\nPro Max,3,3\nAir,4,5\nAir,5,4\nAir Max,5,5\nTotal,21,21\n"
+    assert fit_regression(write(content), features="x").rows["used"] == 6
+
+
+def test_empty_cells_can_be_kept_as_a_level(write):
+    fit = fit_regression(write("g,y\nash,1\nash,3\n,4\n,6\n"), read=ReadOptions(not_missing="g="))
+    assert fit.weights == pytest.approx({"g=ash": -3})
+
+
+def test_dates_in_both_orders_blame_no_cell(write):
+    with pytest.raises(InputError, match="day first, and some the month"):
+        fit_regression(write("d,y\n12/25/2020,1\n12/26/2020,2\n27/12/2020,4\n"), features="d")
+
+
+@pytest.mark.usefixtures("many_blocks")
+def test_predict_stops_if_a_row_that_is_out_proves_to_be_a_summary(write):
+    rows = "".join(f"r{row},{row},{row % 7}\n" for row in range(1, 301))
+    model = fit_regression(write(CLEAN))
+    sums = f"{sum(range(301))},{sum(row % 7 for row in range(301))}"
+    with pytest.raises(InputError, match="--literal"):
+        model.predict(write(f"g,x,y\nCount,300,300\nSD,86.75,2.0\n{rows}Total,{sums}\n"))

@@ -257,7 +257,7 @@ def test_targets_that_are_not_classes(labels, words):
 
 
 @pytest.mark.parametrize(
-    "options", [{"C": 0}, {"C": [1, 2]}, {"gamma": 1}, {"degree": 2}, {"tol": 0}, {"class_weight": "a=-1"}], ids=str
+    "options", [{"C": 0}, {"gamma": 1}, {"degree": 2}, {"tol": 0}, {"class_weight": "a=-1"}], ids=str
 )
 def test_options_without_a_meaning_are_refused(options):
     with pytest.raises(UsageError, match=f"--{next(iter(options)).replace('_', '-')}"):

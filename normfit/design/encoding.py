@@ -148,7 +148,7 @@ class Encoding:
                 where = locate(int(block.positions[row]))
                 raise InputError(
                     f"{where}: {factor.variable} needs a number above 0, and this is {value:g}. Leave out the log; "
-                    f"or if {value:g} stands for no value, add {missing_option(factor.column, value)}."
+                    f"or add {missing_option(factor.column, value)} if {value:g} stands for no value there."
                 )
 
     def values(self, block: Block, factor: Factor) -> Floats:

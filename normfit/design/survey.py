@@ -174,9 +174,9 @@ class Survey:
                     found.setdefault(value, {})[self.numeric[column]] = int(near.count[column])
         for value, counts in found.items():
             where = listing(f"{name} ({count:,} times)" for name, count in counts.items())
-            fix = missing_option(next(iter(counts)), value) + (", and so for the others" if len(counts) > 1 else "")
+            fix = missing_option(next(iter(counts)), value) + (", and so for the others," if len(counts) > 1 else "")
             message = f"{value:.15g} repeats and lies far from all other values in {where}."
-            yield Notice("suspect_value", f"{message} If it means no value, add {fix}.", tuple(counts))
+            yield Notice("suspect_value", f"{message} Add {fix} if it means no value.", tuple(counts))
 
 
 def missing_option(column: str, value: float) -> str:

@@ -63,23 +63,24 @@ class Prediction:
 
     def blocks(self) -> Iterator[Columns]:
         """After a doubt, the table is read again, and the rows that are out already are passed over."""
-        rows_out = 0
+        rows_out = parts_out = 0
         while True:
             try:
                 rows_seen = 0
-                for count, columns in self._pass():
+                for part, (count, columns) in enumerate(self._pass(), 1):
                     first_new = max(rows_out - rows_seen, 0)
                     rows_seen += count
                     if rows_seen > rows_out:
                         new = {name: _from_row(column, first_new) for name, column in columns.items()}
                         yield {"row": np.arange(rows_out + 1, rows_seen + 1), **new}
-                        rows_out = rows_seen
+                        rows_out, parts_out = rows_seen, part
                 return
             except Doubt as doubt:
                 remedy = doubt.remedy
             earlier = self._table
             self._table = revised(earlier, Doubt(remedy), self._engine)
             if rows_out:
+                _require_same_rows(earlier, self._table, parts_out)
                 _require_same_reading(earlier, self._table, self._model, rows_out)
 
     def _pass(self) -> Iterator[tuple[int, Columns]]:
@@ -114,6 +115,15 @@ class Prediction:
 
 def _from_row(column: Any, first: int) -> Any:
     return column._replace(codes=column.codes[first:]) if isinstance(column, Levels) else column[first:]
+
+
+def _require_same_rows(earlier: Table, later: Table, parts_out: int) -> None:
+    for part, rows in later.summaries.rows.items():
+        if part < parts_out and rows != earlier.summaries.rows.get(part):
+            raise InputError(
+                f"{later.label}: a row that has had its prediction turns out to be {next(iter(rows.values()))}. "
+                "Delete that row, or add --literal to predict every line."
+            )
 
 
 def _require_same_reading(earlier: Table, later: Table, model: Model, rows_out: int) -> None:

@@ -19,7 +19,7 @@ _NEEDS_QUOTES = re.compile(r'[",\r\n;\t]')
 
 def csv_cell(text: str) -> bytes:
     """Text that a spreadsheet would run as a formula gets an apostrophe."""
-    if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text):
+    if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text) and text.strip() not in ("-", "+"):
         text = "'" + text
     if _NEEDS_QUOTES.search(text):
         text = '"' + text.replace('"', '""') + '"'

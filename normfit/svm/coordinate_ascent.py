@@ -144,7 +144,7 @@ class Ascent:
         while self.sweeps < self._max_sweeps:
             violations = problem.violations(point.alpha, margins)
             is_unsettled = problem.is_free(point.alpha) | (violations > 0)
-            violation = math.sqrt(violations @ violations / max(np.count_nonzero(is_unsettled), 1))
+            violation = math.sqrt(float(violations @ violations) / max(int(np.count_nonzero(is_unsettled)), 1))
             shortfalls = problem.required_margins - margins
             near = np.flatnonzero(is_unsettled | (np.abs(shortfalls) <= _NEAR * violation))
             if whitening_pays():

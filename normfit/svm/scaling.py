@@ -9,6 +9,7 @@ from normfit.numerics.matrix import Matrix, row_batches
 
 _SAMPLE_ROWS = 100  # enough to find a column's first and last deciles roughly
 _CONSTANT_SD = 4 * EPSILON  # beside the mean, a standard deviation this small is rounding
+_NEGLIGIBLE_INTERCEPT = 1e-13  # rounding, beside margins of 1
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,9 @@ class Scaling:
 
     def in_file_units(self, weights: Floats, intercept: float) -> tuple[Floats, float]:
         unscaled = weights * self.factors
+        uncentred = float(intercept - unscaled @ self.centre)
         # Adding 0.0 turns -0.0 into 0.0.
-        return unscaled + 0.0, float(intercept - unscaled @ self.centre) + 0.0
+        return unscaled + 0.0, 0.0 if abs(uncentred) < _NEGLIGIBLE_INTERCEPT else uncentred
 
 
 def _means(columns: Floats) -> Floats:

@@ -12,7 +12,7 @@ from normfit import limits
 from normfit.errors import InputError, quoted
 from normfit.numerics.arrays import Floats, Ints
 from normfit.table.block import Block, Levels, Locator, Use
-from normfit.table.cells import BLANK_LEVEL, numeral, plain_label, split_scale, trimmed
+from normfit.table.cells import BLANK_LEVEL, is_date, numeral, plain_label, split_scale, trimmed
 from normfit.table.dates import is_ambiguous_date, parse_days
 from normfit.table.missing import Missing
 from normfit.table.numbers import NumberFormat, parse_numbers
@@ -107,6 +107,11 @@ def _column(table: Table, file: int, use: Use) -> _Column:
     if use.scaled:
         format = NumberFormat(format.decimal, format.takes_points, split_scale(format.unit)[0], scaled=True)
     day_first = type.day_first if table.options.dayfirst is None else table.options.dayfirst
+    if use.role == "date" and type.mixes_day_orders and table.options.dayfirst is None:
+        raise InputError(
+            f"{table.label}, column {use.column}: some of its dates have the day first, and some the month. "
+            "Add --dayfirst or --monthfirst to find those that differ, and correct them."
+        )
     if use.role == "date" and type.straddles_century and not use.posix_years:
         raise InputError(
             f"{table.label}, column {use.column}: its years have two digits, and run through both 49 and 50, so their "
@@ -200,9 +205,11 @@ def _refuse(where: str, column: _Column, cell: str) -> NoReturn:
     name, format, found = column.use.column, column.format, numeral(cell)
     fix = "Correct it."
     if "," not in cell and len(cell) <= 30:
-        fix = f"Correct it, or if it stands for no value, add --missing {shlex.quote(f'{name}={cell}')}."
+        fix = f"Correct it, or add --missing {shlex.quote(f'{name}={cell}')} if it stands for no value."
     if column.use.role == "date":
         fault = "is not a date like the column's others"
+        if is_date(cell):
+            fix = "Correct the order of its day and month."
         if column.day_first is None and is_ambiguous_date(cell):
             fault, fix = "is ambiguous: either number could be the day", "Add --dayfirst or --monthfirst."
     elif found and found.unit != format.unit and (format.unit or split_scale(found.unit)[1]):
@@ -218,7 +225,7 @@ def _refuse(where: str, column: _Column, cell: str) -> NoReturn:
     else:
         fault = "is not a number"
         if column.has_few_values:
-            fix += f" If the column holds categories, a fit takes --categorical {shlex.quote(name)}."
+            fix += f" A fit takes --categorical {shlex.quote(name)} if the column holds categories."
     raise CellError(f"{where}, column {name}: {quoted(cell)} {fault}. {fix}")
 
 
@@ -246,16 +253,15 @@ def _levels(cells: Cells, column: _Column, locate: Locator) -> tuple[Levels, lis
     def level_of(cell: str) -> str | None:
         level = trimmed(cell)
         if role == "category with blank":
-            return None if not level or (level not in missing.kept and missing.is_added(level)) else level
+            return BLANK_LEVEL if not level or (level not in missing.kept and missing.is_added(level)) else level
         if missing.among_levels(level) or (role == "numbered label" and missing.among_numbers(level)):
             words.append(level)
             return None
         if role != "numbered label":
-            return level
+            return level or BLANK_LEVEL
         value = float(cell) if cell in typed else column.format.value(level)
         if not np.isfinite(value) or (cell in typed and abs(value) >= _EXACT_WHOLE):
             _refuse(locate(int(np.argmax(text.codes == text.names.index(cell)))), column, level)
         return plain_label(level, "." if cell in typed else column.format.decimal or ".")
 
-    levels = text.renamed(level_of)
-    return levels.filled(BLANK_LEVEL) if role == "category with blank" else levels, words
+    return text.filled("").renamed(level_of), words

@@ -81,10 +81,12 @@ class _Sample:
 
     def is_data(self, row: Record) -> bool:
         is_full = self.is_wide(row) or len(row.cells) >= self.fields
-        return is_full and bool(self.values(row)) and not self.strays(row)
+        return is_full and bool(self.values(row)) and not self.strays(row) and not _numbers_the_columns(row)
 
     def is_heading(self, row: Record) -> bool:
         """Text where the columns hold numbers, and no number of its own: not even a mistyped one."""
+        if _numbers_the_columns(row):
+            return True
         strays = self.strays(row) or [cell for cell, _ in self._value_cells(row) if _UNIT_SYMBOL.search(cell)]
         # Among many questions, one such as "Rate 1-5" is no number.
         has_number = self.values(row) or sum(map(_is_mistyped_number, strays)) >= len(strays) / 2
@@ -120,6 +122,12 @@ def _without_foot(rows: list[Record]) -> list[Record]:
                 break
             end = start
     return rows[:end]
+
+
+def _numbers_the_columns(row: Record) -> bool:
+    """As (1), (2), (3) do under the names of a printed table. They are no losses in accounting format."""
+    cells = [cell.strip() for cell in row.filled]
+    return len(cells) > 1 and cells == [f"({number})" for number in range(1, len(cells) + 1)]
 
 
 def _is_mistyped_number(cell: str) -> bool:
@@ -167,7 +175,7 @@ def _header_run(above: list[Record], sample: _Sample) -> list[Record]:
 
 
 def _is_faulty_data(row: Record, sample: _Sample) -> bool:
-    return len(sample.values(row)) >= max(len(sample.strays(row)), 1)
+    return not _numbers_the_columns(row) and len(sample.values(row)) >= max(len(sample.strays(row)), 1)
 
 
 def _is_full_heading(row: Record, sample: _Sample) -> bool:

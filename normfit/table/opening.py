@@ -23,6 +23,7 @@ from normfit.table.table import Part, Summaries, Table
 
 HEAD_ROWS = 10_000  # the rows that suggest what each column holds
 _HEAD_BYTES = 8 << 20  # ... or as many as fit here
+_MOST_DOUBTS = 10  # each remedy works once, unless a new target keeps changing what --missing means
 _ROW_OPTIONS = ("skip_rows", "lines", "sheet")  # to pass over one of these would fit other rows than were meant
 
 Outcome = TypeVar("Outcome")
@@ -79,13 +80,14 @@ def settle(
     table: Table, engine: Engine, name_columns: Callable[[Table], Sequence[str]], job: Callable[[Table], Outcome]
 ) -> Outcome:
     """Run a job that reads the table, and run it again after each doubt."""
-    while True:
+    for _ in range(_MOST_DOUBTS):
         try:
             table = renamed(table, name_columns(table), engine)
             return job(table)
         except Doubt as doubt:
             remedy = doubt.remedy
         table = revised(table, Doubt(remedy), engine)
+    raise InputError(f"{table.label}: which column is the target depends on what is missing. Name it with --target.")
 
 
 def revised(table: Table, doubt: Doubt, engine: Engine) -> Table:

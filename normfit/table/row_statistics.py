@@ -141,6 +141,8 @@ def is_statistic(statistic: str, shown: Shown, group: Floats, *, with_rates: boo
             return has_rows & _is_total(shown, group, with_rates)
         matches = _matches(statistic, shown, group)
     is_key = (least == greatest) & (shown.values == least)  # such as the group's year
+    is_counter = (shown.values == greatest + 1) & (count == greatest - least + 1)  # it goes on counting
+    is_key |= is_counter & ((matches & (shown.last_digits < 1)).sum(axis=1, keepdims=True) >= 2)
     return np.asarray(has_rows & (matches | is_key | ~shown.is_given).all(axis=1) & (matches & ~is_key).any(axis=1))
 
 

@@ -27,6 +27,7 @@ class ColumnType:
     unit: str = ""
     scaled: bool = False  # by K, M and B
     day_first: bool | None = None
+    mixes_day_orders: bool = False
     straddles_century: bool = False  # its two-digit years run through 49 and 50
     is_identifier: bool = False
     has_many_levels: bool = False
@@ -48,7 +49,9 @@ def column_type(census: ColumnCensus) -> ColumnType:
         return ColumnType(kind, unit, scaled, is_identifier=_are_distinct_whole_numbers(census) and not unit)
     if kind == "date":
         straddles = {"forties", "fifties"} <= census.date_signs
-        return ColumnType(kind, day_first=is_day_first(census.date_signs), straddles_century=straddles)
+        mixes = {"day first", "month first"} <= census.date_signs
+        day_first = is_day_first(census.date_signs)
+        return ColumnType(kind, day_first=day_first, mixes_day_orders=mixes, straddles_century=straddles)
     has_many_levels = len(census.levels) > limits.UNNAMED_LEVELS
     is_identifier = _mostly_differ(census)
     return ColumnType(kind, is_identifier=is_identifier, has_many_levels=has_many_levels, na_is_level=na_is_level)

@@ -7,6 +7,7 @@ every labelled row against its group and against the whole table.
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,14 @@ from normfit.table.missing import Missing
 from normfit.table.numbers import NumberFormat
 from normfit.table.reader import Cells, Request
 from normfit.table.row_statistics import Groups, Shown, is_plain_sum, is_statistic, statistics_of_runs
-from normfit.table.summary_words import Statistic, possible_statistic, says_total, sure_labels, sure_statistic
+from normfit.table.summary_words import (
+    Statistic,
+    possible_statistic,
+    says_total,
+    statistic_of_group,
+    sure_labels,
+    sure_statistic,
+)
 from normfit.table.table import Part, Summaries, Table
 
 _FEWEST_ROWS_OF_A_LEVEL = 10  # with so many rows that are no summary, a word such as Average is a level
@@ -31,6 +39,7 @@ class _Label(NamedTuple):
     text: str
     statistic: Statistic
     is_sure: bool  # as a word for a summary, or by standing where numbers do
+    needs_grand: bool = False  # a proven summary of the same statistic, over all groups
 
 
 class _Candidate(NamedTuple):
@@ -58,6 +67,7 @@ class _Reduce:
     missing: dict[int, Missing]
     levels: frozenset[str]
     numeric: frozenset[int]
+    has_seen_a_label: bool  # in another partition, perhaps
 
     def __call__(self, part: Part) -> _Runs:
         request, formats = self.requests[part.file], self.formats[part.file]
@@ -77,7 +87,7 @@ class _Reduce:
         return _Runs(statistics_of_runs(numbers, starts), candidates, last_digits, part.file, cells.line_count)
 
     def _labels(self, cells: Cells) -> dict[int, _Label]:
-        has_sure_label = any(trimmed(label) not in self.levels for label in sure_labels(cells))
+        has_sure_label = self.has_seen_a_label or any(trimmed(label) not in self.levels for label in sure_labels(cells))
         labels: dict[int, _Label] = {}
         for at, text in cells.text.items():
             # Without a sure label, a summary can stand only at an end.
@@ -96,8 +106,10 @@ class _Reduce:
             return None
         if statistic := sure_statistic(text):
             return _Label(text, statistic, is_sure=True)
-        statistic = possible_statistic(text)
-        return _Label(text, statistic, is_sure=at in self.numeric) if statistic else None
+        if statistic := possible_statistic(text):
+            return None if at in self.numeric and numeral(text) else _Label(text, statistic, is_sure=at in self.numeric)
+        statistic = statistic_of_group(text)
+        return _Label(text, statistic, is_sure=True, needs_grand=True) if statistic else None
 
 
 def _apart_from_summaries(labels: dict[int, _Label], row_count: int) -> list[int]:
@@ -138,6 +150,7 @@ def find_summaries(table: Table, parts: Iterator[Part], engine: Engine, *, is_co
         missing={table.position[name]: table.missing(name) for name in names},
         levels=table.expected.levels | table.summaries.levels,
         numeric=frozenset(table.position[name] for name in names if table.type(name).kind == "number"),
+        has_seen_a_label=is_complete and not table.head_is_whole,
     )
     if not names:
         return Summaries(is_complete=is_complete)
@@ -205,6 +218,8 @@ def _proven(candidates: list[_Candidate], groups: Groups, shown: Shown) -> Bools
         for supposed in (is_labelled, is_sure, is_total, proven):
             if not proven[is_labelled].all():
                 proven = proven | _passing(labels, groups, shown, supposed | proven)
+                grand = {label.statistic for label in compress(labels, proven) if label and not label.needs_grand}
+                proven &= [not (label and label.needs_grand) or label.statistic in grand for label in labels]
         proven &= ~_lack_a_neighbour(candidates, proven, groups)
     for others in groups.all_others(proven):
         proven = proven | (~is_labelled & is_plain_sum(shown, others))
@@ -226,7 +241,8 @@ def _passing(labels: list[_Label | None], groups: Groups, shown: Shown, supposed
     # A lone row may fit its neighbours by chance, as Total does with rank 3 below ranks 1 and 2. It takes a second
     # summary, or sums that need no other number to be excused as a rate.
     is_sum = statistics == "sum"
-    if ((of_all | of_group) & ~np.isin(statistics, _NEEDS_A_NEIGHBOUR)).sum() < 2 and of_group.any():
+    is_telling = ~np.isin(statistics, _NEEDS_A_NEIGHBOUR) | [bool(label and label.needs_grand) for label in labels]
+    if ((of_all | of_group) & is_telling).sum() < 2 and of_group.any():
         groups_nearby = groups.neighbours(supposed, nested=True)
         only_sums = [is_statistic("sum", shown, group, with_rates=False) for group in groups_nearby]
         of_group &= is_sum & np.any(only_sums, axis=0)

@@ -35,6 +35,7 @@ _WHOLE_CELLS: dict[str, Statistic] = {
     **dict.fromkeys(["median", "mode", "lower quartile", "upper quartile"], "quantile"),
 }
 _FIRST_WORDS = ("all", "overall")  # alone, or as in All regions; they count where those above do
+_QUARTILES = ("25%", "50%", "75%")
 _MOST_WORDS = 8
 _LONGEST_WHOLE_CELL = 30
 _LETTERS = re.compile(r"[^\W\d_]+")
@@ -42,7 +43,7 @@ _BRACKETS = re.compile(r"\(.*\)")
 _KEEP_LETTERS = bytes(
     byte if byte > 127 else ord(chr(byte).lower() if chr(byte).isalpha() else " ") for byte in range(256)
 )
-_ASCII_WORDS = {word.encode() for word in _WORDS if word.isascii()}
+_ASCII_WORDS = {word.encode() for word in [*_WORDS, "grand"] if word.isascii()}
 _OTHER_WORDS = [word for word in [*_WORDS, *_CHARACTERS] if not word.isascii()]
 
 
@@ -50,18 +51,28 @@ def sure_statistic(cell: str) -> Statistic | None:
     words = _LETTERS.findall(cell.casefold())
     if len(words) > _MOST_WORDS:
         return None
+    if words[:1] == ["grand"] and (statistic := statistic_of_group(cell)):
+        return statistic
     found = {_WORDS[word] for word in words if word in _WORDS}
     found |= {statistic for characters, statistic in _CHARACTERS.items() if characters in cell}
     return "sum or mean" if len(found) > 1 else next(iter(found), None)  # as in Total / average
 
 
 def possible_statistic(cell: str) -> Statistic | None:
+    if cell in _QUARTILES:
+        return "quantile"
     if len(cell) > _LONGEST_WHOLE_CELL or any(map(str.isdigit, _BRACKETS.sub("", cell))):
         return None
     words = _LETTERS.findall(_BRACKETS.sub("", cell).casefold())
     if words and words[0] in _FIRST_WORDS:
         return "sum or mean"
     return _WHOLE_CELLS.get(" ".join(words))
+
+
+def statistic_of_group(cell: str) -> Statistic | None:
+    """As Excel's subtotals are labelled, East Max for one. They come with a Grand Max."""
+    words = cell.casefold().split()
+    return _WHOLE_CELLS.get(words[-1]) if len(words) > 1 and len(words[-1]) > 2 else None
 
 
 def says_total(cell: str) -> bool:
