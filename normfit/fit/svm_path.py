@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from normfit.fit.machines import MachineResult, summarise_machines, total_slack_counts
 from normfit.model.metrics import ClassCounts, Metrics
 from normfit.model.models import SvmModel
 from normfit.numerics.arrays import Ints, finite_or_none
-from normfit.numerics.matrix import row_batches
-from normfit.svm.multiclass import Classifier, Hyperparameters, TrainingSet
+from normfit.svm.multiclass import Classifier, Hyperparameters, Machine, TrainingSet
 from normfit.svm.solution import SolverSettings
 
 
@@ -56,15 +57,13 @@ def fit_path(
         classifier, solved = training.fit(replace(recipe, C=C), settings, solved)
         model = model_of(classifier)
         machines = summarise_machines(model, solved, row_numbers, C, recipe.tolerance)
-        metrics = machines[0].metrics if len(machines) == 1 else _metrics_of_vote(model, training)
+        metrics = machines[0].metrics if len(machines) == 1 else _metrics_of_vote(model, training, solved)
         assert metrics is not None
         fits[C] = FitAtC(finite_or_none(C), model, machines, metrics)
     return [fits[C] for C in penalties]
 
 
-def _metrics_of_vote(model: SvmModel, training: TrainingSet) -> Metrics | None:
-    counts = ClassCounts.empty(model.classes)
-    for rows in row_batches(len(training.labels), len(model.classifier.pairs) // 16):
-        scores = model.classifier.scores_of_scaled(training.rows.take(rows))
-        counts += ClassCounts.of(model.classes, training.labels[rows], model.classifier.decide(scores), scores)
+def _metrics_of_vote(model: SvmModel, training: TrainingSet, solved: list[Machine]) -> Metrics | None:
+    predicted = training.predictions(model.classifier, solved)
+    counts = ClassCounts.of(model.classes, training.labels, predicted, scores=np.zeros((len(predicted), 0)))
     return counts.metrics()
