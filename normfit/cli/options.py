@@ -11,9 +11,9 @@ from normfit.cli.running import clean_exits
 from normfit.errors import UsageError
 from normfit.options import ReadOptions
 from normfit.options.declare import Flag, flags_of
-from normfit.options.fitting import COLUMNS, ERRORS, KERNEL, MODEL, OUTPUT, RUNNING, SOLVER, VALIDATION
+from normfit.options.fitting import ANALYSIS, COLUMNS, ERRORS, KERNEL, MODEL, OUTPUT, RUNNING, SOLVER, VALIDATION
 
-_PANEL_ORDER = [COLUMNS, MODEL, ERRORS, KERNEL, SOLVER, VALIDATION, OUTPUT]
+_PANEL_ORDER = [COLUMNS, MODEL, ERRORS, ANALYSIS, KERNEL, SOLVER, VALIDATION, OUTPUT]
 
 Files = Annotated[
     list[str],

@@ -51,6 +51,7 @@ class Encoding:
     centres: Mapping[str, float] = field(default_factory=dict)
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     baselines: Mapping[str, str] = field(default_factory=dict)
+    absorbed: tuple[str, ...] = ()  # categories whose effects are fitted beside the design
     sparse_indices: tuple[int, ...] = ()
     missing: tuple[str, ...] = ()  # what --missing gave for every column
     decimal_commas: bool = False  # in the fitted file, so that 1.500 in a new one is in doubt
@@ -86,7 +87,8 @@ class Encoding:
     def uses(self, *, with_target: bool = True) -> list[Use]:
         names = [*self.features, self.target.column] if with_target else self.features
         columns = ((name, self.columns[name]) for name in names)
-        return [Use(name, column.role, column.scaled, column.posix_years) for name, column in columns]
+        uses = [Use(name, column.role, column.scaled, column.posix_years) for name, column in columns]
+        return uses + [Use(name, "category") for name in self.absorbed if name not in self.categories]
 
     def _choices(self, place: int) -> list[tuple[Any, ...]]:
         """For each factor of a term that is not a number, the levels that get a column."""

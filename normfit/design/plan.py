@@ -16,7 +16,7 @@ from normfit.design.terms import (
     parse_term,
     unknown_term,
 )
-from normfit.errors import InputError, Notice, listing, quoted
+from normfit.errors import InputError, Notice, listing, quoted, require_usage
 from normfit.options import FitOptions, RegressionOptions, as_list
 from normfit.table.block import Role, Use
 from normfit.table.cells import numeral, trimmed
@@ -36,7 +36,9 @@ class Plan:
     named: frozenset[str]  # in --features or --categorical
     ignored: frozenset[str]
     weights: str | None
-    cluster: str | None
+    clusters: tuple[str, ...]
+    by: tuple[str, ...]
+    where: str | None
     baselines: Mapping[str, str]
     added_powers: Mapping[Term, str]  # by --degree, each with its column
     target_is_guessed: bool
@@ -51,7 +53,9 @@ class _Named:
     ignored: frozenset[str]
     categorical: frozenset[str]
     weights: str | None
-    cluster: str | None
+    clusters: tuple[str, ...]
+    absorbed: tuple[str, ...]
+    by: tuple[str, ...]
 
     @classmethod
     def of(cls, options: FitOptions, finder: Finder) -> "_Named":
@@ -59,15 +63,18 @@ class _Named:
         if as_list(options.features) and not texts:
             raise InputError("--features is empty. Name at least one column, or leave it out to use them all.")
         weights = None if options.weights is None else finder.one(options.weights, "--weights")
-        cluster = None
+        clusters, absorbed = [], []
         if isinstance(options, RegressionOptions):
-            cluster = None if options.cluster is None else finder.one(options.cluster, "--cluster")
+            clusters, absorbed = finder.many(options.cluster, "--cluster"), finder.many(options.absorb, "--absorb")
+        require_usage(len(clusters) <= 2, "--cluster takes one column or two.")
         return cls(
             terms=[parse_term(text, finder) for text in texts],
             ignored=frozenset(finder.many(options.ignore, "--ignore")),
             categorical=frozenset(finder.many(options.categorical, "--categorical")),
             weights=weights,
-            cluster=cluster,
+            clusters=tuple(clusters),
+            absorbed=tuple(absorbed),
+            by=tuple(finder.many(options.by, "--by")),
         )
 
     @property
@@ -76,7 +83,11 @@ class _Named:
 
     @property
     def with_other_roles(self) -> set[str]:
-        return {name for name in (self.weights, self.cluster) if name is not None}
+        return {*as_list(self.weights), *self.groupings}
+
+    @property
+    def groupings(self) -> tuple[str, ...]:
+        return *self.clusters, *self.absorbed, *self.by
 
 
 def column_names(table: Table, options: FitOptions) -> Sequence[str]:
@@ -103,7 +114,8 @@ def make_plan(table: Table, options: FitOptions) -> Plan:
     named = _Named.of(options, table.finder)
     target = _target(table, options, named)
     _check_one_role_each(target.column, named)
-    roles = _Roles(table, named.categorical, is_regression=regression is not None)
+    has_labels = regression is None or regression.family == "binomial"
+    roles = _Roles(table, named.categorical, is_regression=regression is not None, has_labels=has_labels)
 
     terms, notices = (named.terms, []) if named.terms else _default_terms(table, named, target.column, degree)
     terms, added_powers = _with_powers([roles.typed(term) for term in terms], degree)
@@ -114,7 +126,12 @@ def make_plan(table: Table, options: FitOptions) -> Plan:
     encoding = Encoding(
         file_columns=table.names,
         has_header=table.has_header,
-        columns={target.column: roles.target(target.column), **{name: roles.feature(name) for name in features}},
+        columns={
+            target.column: roles.target(target.column),
+            **{name: roles.grouping(name) for name in named.absorbed},
+            **{name: roles.feature(name) for name in features},
+        },
+        absorbed=named.absorbed,
         target=target,
         terms=tuple(terms),
         contrasts=_contrasts(terms) if regression else tuple(frozenset() for _ in terms),
@@ -126,8 +143,8 @@ def make_plan(table: Table, options: FitOptions) -> Plan:
     if named.weights:
         roles.require_numbers(named.weights, "--weights")
         uses.append(Use(named.weights, "number"))
-    if named.cluster and named.cluster not in encoding.categories:  # else one reading of the column serves both
-        uses.append(Use(named.cluster, "category"))
+    # Where such a column is a category of the model too, one reading serves both.
+    uses += [Use(name, "category") for name in named.groupings if name not in encoding.categories]
     entries = split_list(regression.baselines if regression else None, lambda text: text.count("=") == 1)
     return Plan(
         encoding=encoding,
@@ -136,7 +153,9 @@ def make_plan(table: Table, options: FitOptions) -> Plan:
         named=named.categorical | named.in_terms,
         ignored=named.ignored,
         weights=named.weights,
-        cluster=named.cluster,
+        clusters=named.clusters,
+        by=named.by,
+        where=options.where,
         baselines=dict(_baseline(entry, table.finder, encoding) for entry in entries),
         added_powers=added_powers,
         target_is_guessed=options.target is None and not table.is_sparse and table.readers[0].target is None,
@@ -210,11 +229,11 @@ def _is_numbering(table: Table, name: str) -> bool:
 
 def _check_one_role_each(target: str, named: _Named) -> None:
     if target in named.in_terms | named.with_other_roles:
-        raise InputError(f"'{target}' is the target, so it cannot also be a feature, weight or cluster.")
+        raise InputError(f"'{target}' is the target, so it cannot also be a feature, weight or group.")
     if both := named.in_terms & named.ignored:
         raise InputError(f"{listing(sorted(both))}: named in both --features and --ignore. Take it out of one.")
-    if named.weights and named.weights == named.cluster:
-        raise InputError(f"'{named.weights}' cannot be both --weights and --cluster.")
+    if named.weights in named.groupings:
+        raise InputError(f"'{named.weights}' cannot be both --weights and a group.")
 
 
 @dataclass(frozen=True)
@@ -222,6 +241,7 @@ class _Roles:
     table: Table
     categorical: frozenset[str]
     is_regression: bool
+    has_labels: bool  # the target holds classes
 
     def is_category(self, name: str) -> bool:
         is_text = self.table.type(name).kind == "text"
@@ -252,12 +272,16 @@ class _Roles:
 
     def target(self, name: str) -> Column:
         type = self.table.type(name)
-        if self.is_regression:
-            self.require_numbers(name, "The target", " Name another with --target, or classify with normfit svm.")
+        if not self.has_labels:
+            fix = " Name another with --target, or classify with --family binomial or normfit svm."
+            self.require_numbers(name, "The target", fix)
             return self._column(name, "number")
         if name in self.categorical:
             return self._column(name, "category with blank")
         return self._column(name, "numbered label" if type.kind == "number" and not type.unit else "category")
+
+    def grouping(self, name: str) -> Column:
+        return self._column(name, "category")
 
     def feature(self, name: str) -> Column:
         if self.is_category(name):

@@ -11,7 +11,7 @@ from normfit import limits
 from normfit.design.encoding import Encoding
 from normfit.design.levels import LevelFinder, merged_spellings
 from normfit.design.plan import Plan
-from normfit.design.survey import MissingValues, Survey
+from normfit.design.survey import LeftOut, MissingValues, Survey
 from normfit.errors import InputError, Notice, listing
 from normfit.table.block import Block, Locator
 from normfit.table.cells import sorted_levels
@@ -24,8 +24,7 @@ _LARGEST_EXPONENT = math.log10(limits.MAGNITUDE)
 Aliases = Mapping[str, Mapping[str, str]]  # for each column, from a spelling to its level
 
 
-def usable_rows(plan: Plan, block: Block, locate: Locator) -> tuple[Block, MissingValues, int]:
-    """With the count of what was missing, and of the rows of weight 0."""
+def usable_rows(plan: Plan, block: Block, locate: Locator) -> tuple[Block, LeftOut]:
     missing, is_incomplete = MissingValues.find(block)
     is_usable = ~is_incomplete
     weightless = 0
@@ -40,7 +39,7 @@ def usable_rows(plan: Plan, block: Block, locate: Locator) -> tuple[Block, Missi
     plan.encoding.check_logs(block, locate)
     if block.sparse is not None and np.abs(block.sparse.data).max(initial=0) > limits.MAGNITUDE:
         raise InputError(f"{locate(0)}, or below it: a value is past {limits.MAGNITUDE:g}. Change its units.")
-    return block, missing, weightless
+    return block, LeftOut(missing, weightless)
 
 
 def design_width(plan: Plan, survey: Survey) -> int:
@@ -103,9 +102,9 @@ def settled_encoding(plan: Plan, survey: Survey, label: str) -> tuple[Encoding, 
     """The draft with the levels of the whole table."""
     draft = plan.encoding
     if not survey.used:
-        if not survey.missing.rows:
+        if not survey.left_out.missing.rows:
             raise InputError("No rows are left to fit: each has weight 0.")
-        cause = f"each has a missing value ({survey.missing.describe()})"
+        cause = f"each has a missing value ({survey.left_out.missing.describe()})"
         raise InputError(f"No rows are left to fit: {cause}. Leave out a column with --ignore.")
     _check_magnitudes(draft, survey, too_large=False)
     levels = {name: tuple(sorted_levels(survey.levels[name])) for name in draft.categories}

@@ -80,10 +80,25 @@ class MissingValues:
 
 
 @dataclass(frozen=True)
-class Survey:
-    used: int = 0
+class LeftOut:
+    """The rows that a fit does not use."""
+
     missing: MissingValues = field(default_factory=MissingValues)
     weightless: int = 0
+    filtered: int = 0  # by --where
+
+    def __add__(self, other: "LeftOut") -> "LeftOut":
+        return LeftOut(self.missing + other.missing, self.weightless + other.weightless, self.filtered + other.filtered)
+
+    @property
+    def dropped(self) -> int:
+        return self.missing.rows + self.weightless
+
+
+@dataclass(frozen=True)
+class Survey:
+    used: int = 0
+    left_out: LeftOut = field(default_factory=LeftOut)
     levels: Mapping[str, Counter[str]] = field(default_factory=dict)
     sparse_indices: frozenset[int] = frozenset()
     stored_cells: int = 0
@@ -91,16 +106,15 @@ class Survey:
     extremes: tuple[Extremes, Extremes] | None = None  # the low end and the high one
 
     @classmethod
-    def of(cls, block: Block, missing: MissingValues, weightless: int, *, with_sparse: bool) -> "Survey":
+    def of(cls, block: Block, left_out: LeftOut, *, with_sparse: bool) -> "Survey":
         """Of the rows that are used."""
         if not len(block):
-            return cls(0, missing, weightless)
+            return cls(0, left_out)
         sparse = block.sparse if with_sparse else None
         lowest, highest = block.numbers.min(axis=1), block.numbers.max(axis=1)
         return cls(
             used=len(block),
-            missing=missing,
-            weightless=weightless,
+            left_out=left_out,
             levels={
                 name: Counter(dict(zip(levels.names, levels.counts().tolist(), strict=True)))
                 for name, levels in block.levels.items()
@@ -120,18 +134,13 @@ class Survey:
             extremes = self.extremes[0] + other.extremes[0], self.extremes[1] + other.extremes[1]
         return Survey(
             used=self.used + other.used,
-            missing=self.missing + other.missing,
-            weightless=self.weightless + other.weightless,
+            left_out=self.left_out + other.left_out,
             levels=levels,
             sparse_indices=self.sparse_indices | other.sparse_indices,
             stored_cells=self.stored_cells + other.stored_cells,
             numeric=self.numeric or other.numeric,
             extremes=extremes,
         )
-
-    @property
-    def dropped(self) -> int:
-        return self.missing.rows + self.weightless
 
     def ranges(self) -> dict[str, tuple[float, float]]:
         assert self.extremes
@@ -151,10 +160,10 @@ class Survey:
         return {name for name, two in zip(self.numeric, has_two, strict=True) if two}
 
     def notices(self) -> Iterator[Notice]:
-        if self.missing.rows:
-            total = counted(self.used + self.dropped, "row")
-            message = f"Dropped {self.missing.rows:,} of {total} for missing values ({self.missing.describe()})."
-            yield Notice("rows_dropped", message, tuple(self.missing.by_column))
+        if (missing := self.left_out.missing).rows:
+            total = counted(self.used + self.left_out.dropped, "row")
+            message = f"Dropped {missing.rows:,} of {total} for missing values ({missing.describe()})."
+            yield Notice("rows_dropped", message, tuple(missing.by_column))
         yield from self._suspects()
         for name, levels in self.levels.items():
             if alike := [" / ".join(group) for group in lookalikes(levels)]:

@@ -62,7 +62,9 @@ class Dataset:
 
     @property
     def row_counts(self) -> dict[str, int]:
-        return {"used": self.survey.used, "dropped": self.survey.dropped}
+        left_out = self.survey.left_out
+        counts = {"used": self.survey.used, "dropped": left_out.dropped}
+        return counts | {"filtered": left_out.filtered} if self.plan.where else counts
 
     def map(self, task: Callable[[Rows], Value], stage: str) -> Iterator[Value]:
         """In the table's order."""
@@ -124,7 +126,7 @@ class _OnRows(Generic[Value]):
         else:
             assert self.reader
             block, locate, _ = self.reader.read(placed.source)
-            block, _, _ = usable_rows(self.plan, block, locate)
+            block, _ = usable_rows(self.plan, block, locate)
         levels = dict(block.levels)
         for name, aliases in self.aliases.items():
             levels[name] = levels[name].renamed(partial(_alias, aliases))
@@ -149,8 +151,8 @@ class _Scan:
 
     def __call__(self, part: Part) -> tuple[_Scanned, Block | None]:
         whole, locate, evidence = self.reader.read(part)
-        block, missing, weightless = usable_rows(self.plan, whole, locate)
-        survey = self._checked(Survey.of(block, missing, weightless, with_sparse=self.plan.encoding.is_sparse))
+        block, left_out = usable_rows(self.plan, whole, locate)
+        survey = self._checked(Survey.of(block, left_out, with_sparse=self.plan.encoding.is_sparse))
         value = self.task(_rows(self.plan, block)) if self.task and len(block) else None
         return _Scanned(evidence, survey, ((len(whole), len(block)),), value), block if self.keeps_blocks else None
 
@@ -168,56 +170,64 @@ class _Scan:
         return survey
 
 
-def with_plan(data: Data, options: FitOptions, engine: Engine, job: Callable[[Table, Plan], Value]) -> Value:
-    """The job starts with `scan`. It is run again if that overturns the plan."""
+def with_plan(data: Data, options: FitOptions, engine: Engine, job: Callable[["Source"], Value]) -> Value:
+    """The job starts with `Source.scan`. It is run again if that overturns the plan."""
     named = [*as_list(options.target), *(name for entry in as_list(options.features) for name in entry.split(","))]
     table = open_table(data, options.reading, Expected(hints=frozenset(map(str.casefold, named))), engine)
     names = partial(column_names, options=options)
-    return settle(table, engine, names, lambda table: job(table, make_plan(table, options)))
+    return settle(table, engine, names, lambda table: job(Source(table, make_plan(table, options), engine)))
 
 
-def first_block(table: Table, plan: Plan) -> Block:
-    part = next(part for part in table.head if part.parsed)
-    return BlockReader.of(table, plan.uses).read(part)[0]
+@dataclass(frozen=True)
+class Source:
+    """Rows that a fit has yet to read: a table's, or one group's."""
 
+    table: Table
+    plan: Plan
+    engine: Engine
 
-def scan(
-    table: Table,
-    plan: Plan,
-    engine: Engine,
-    *,
-    check: Check,
-    keep_blocks: bool,
-    task: Callable[[Rows], Value] | None = None,
-) -> tuple[Dataset, Value | None]:
-    """The first pass, and the sum of its `task`. There is no sum if levels were merged after the task saw them."""
-    store = Store[Block]() if keep_blocks or table.head_is_whole else None
-    each = _Scan(BlockReader.of(table, plan.uses, plan.watched), plan, check, task, keeps_blocks=store is not None)
+    @property
+    def known_rows(self) -> int | None:
+        """An upper bound, where it is known without a pass."""
+        return sum(len(part.parsed or ()) for part in self.table.head) if self.table.head_is_whole else None
 
-    def outcomes() -> Iterator[_Scanned]:
-        for scanned, block in engine.map(each, table.parts(), "Reading"):
-            if store and block is not None:
-                store.append(block, block.size)
-            yield scanned
+    def first_block(self) -> Block:
+        """A sample, which may hold missing values."""
+        part = next(part for part in self.table.head if part.parsed)
+        return BlockReader.of(self.table, self.plan.uses).read(part)[0]
 
-    scanned = merge_in_tree(each.merge, outcomes())
-    confirm(table, scanned.evidence, plan.watched)
-    survey, aliases = with_merged_levels(plan, scanned.survey)
-    encoding, notices = settled_encoding(plan, survey, table.label)
+    def scan(
+        self, *, check: Check, keep_blocks: bool, task: Callable[[Rows], Value] | None = None
+    ) -> tuple[Dataset, Value | None]:
+        """The first pass, and the sum of its `task`. There is no sum if levels were merged after the task saw them."""
+        table, plan, engine = self.table, self.plan, self.engine
+        store = Store[Block]() if keep_blocks or table.head_is_whole else None
+        each = _Scan(BlockReader.of(table, plan.uses, plan.watched), plan, check, task, keeps_blocks=store is not None)
 
-    reading = describe_reading(table, scanned.evidence)
-    notes = [*reading.notes, *(f"in {name}, {_describe(merged)}" for name, merged in aliases.items())]
-    if survey.weightless:
-        notes.append(f"{counted(survey.weightless, 'row')} of weight 0")
-    reading = replace(
-        reading,
-        columns=reading.columns + len(encoding.sparse_indices),
-        target_is_guessed=plan.target_is_guessed,
-        notes=notes,
-    )
-    notices = [*plan.notices, *notices, *survey.notices(), *unproven_totals(table)]
-    dataset = Dataset(table, plan, engine, encoding, survey, aliases, reading, notices, scanned.counts, store)
-    return dataset, None if aliases else scanned.value
+        def outcomes() -> Iterator[_Scanned]:
+            for scanned, block in engine.map(each, table.parts(), "Reading"):
+                if store and block is not None:
+                    store.append(block, block.size)
+                yield scanned
+
+        scanned = merge_in_tree(each.merge, outcomes())
+        confirm(table, scanned.evidence, plan.watched)
+        survey, aliases = with_merged_levels(plan, scanned.survey)
+        encoding, notices = settled_encoding(plan, survey, table.label)
+
+        reading = describe_reading(table, scanned.evidence)
+        notes = [*reading.notes, *(f"in {name}, {_describe(merged)}" for name, merged in aliases.items())]
+        if survey.left_out.weightless:
+            notes.append(f"{counted(survey.left_out.weightless, 'row')} of weight 0")
+        reading = replace(
+            reading,
+            columns=reading.columns + len(encoding.sparse_indices),
+            target_is_guessed=plan.target_is_guessed,
+            notes=notes,
+        )
+        notices = [*plan.notices, *notices, *survey.notices(), *unproven_totals(table)]
+        dataset = Dataset(table, plan, engine, encoding, survey, aliases, reading, notices, scanned.counts, store)
+        return dataset, None if aliases else scanned.value
 
 
 def _describe(aliases: Mapping[str, str]) -> str:

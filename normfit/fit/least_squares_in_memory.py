@@ -7,17 +7,14 @@ import numpy as np
 
 from normfit.design.centring import centres_of
 from normfit.design.encoding import Encoding
-from normfit.design.plan import Plan
 from normfit.design.screen import require_room_for_rows
-from normfit.engine.passes import Engine
-from normfit.fit.dataset import Dataset, Rows, first_block, scan
+from normfit.fit.dataset import Dataset, Rows, Source
 from normfit.fit.folds import Folds
 from normfit.fit.standard_errors import weighted
 from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix
 from normfit.options import RegressionOptions
 from normfit.regression.conjugate_gradients import IterativeSolution, solve_iteratively
-from normfit.table.table import Table
 
 
 def _target_and_weights(encoding: Encoding, rows: Rows) -> tuple[Floats, Floats | None]:
@@ -34,9 +31,10 @@ class HeldRows:
     row_weights: Floats | None
 
     @classmethod
-    def read(cls, table: Table, plan: Plan, options: RegressionOptions, engine: Engine) -> "HeldRows":
-        centres = centres_of(plan.encoding, first_block(table, plan), lone_only=any(options.ridges))
-        dataset, _ = scan(table, plan, engine, check=partial(require_room_for_rows, plan), keep_blocks=True)
+    def read(cls, source: Source, options: RegressionOptions) -> "HeldRows":
+        plan = source.plan
+        centres = centres_of(plan.encoding, source.first_block(), lone_only=any(options.ridges))
+        dataset, _ = source.scan(check=partial(require_room_for_rows, plan), keep_blocks=True)
         encoding = replace(dataset.encoding, centres=centres)
         targets, weights = zip(*dataset.map(partial(_target_and_weights, encoding), "Loading"), strict=True)
         row_weights = np.concatenate(weights) if plan.weights else None

@@ -10,11 +10,9 @@ import numpy as np
 from normfit import limits
 from normfit.design.centring import basis_of, centres_of, whole_columns
 from normfit.design.encoding import Encoding
-from normfit.design.plan import Plan
 from normfit.design.survey import Survey
-from normfit.engine.passes import Engine
 from normfit.errors import InputError
-from normfit.fit.dataset import Dataset, Rows, first_block, scan
+from normfit.fit.dataset import Dataset, Rows, Source
 from normfit.fit.folds import Folds, members_by_fold
 from normfit.numerics.arrays import Floats
 from normfit.numerics.double_double import DoubleDouble, Number, rounded
@@ -23,7 +21,6 @@ from normfit.regression.basis import Basis
 from normfit.regression.moments import Moments
 from normfit.regression.solve import Solution, solve
 from normfit.table.block import Block
-from normfit.table.table import Table
 
 _CHEAP_TO_BE_EXACT = 2e7  # rows * columns^2 for which double-double moments take a few milliseconds
 _COPIES = 10  # of X'X, that a fit holds at its peak
@@ -87,21 +84,20 @@ class NormalEquation:
     by_fold: list[Moments]
 
     @classmethod
-    def read(cls, table: Table, plan: Plan, options: RegressionOptions, engine: Engine) -> "NormalEquation":
+    def read(cls, source: Source, options: RegressionOptions) -> "NormalEquation":
         folds = Folds.of(options)
-        sample = first_block(table, plan)
+        plan, sample = source.plan, source.first_block()
         # Standardising needs the spread of the file's own powers and products.
-        centres = centres_of(plan.encoding, sample, lone_only=any(options.ridges) and options.standardize)
+        centres = centres_of(
+            plan.encoding, sample, lone_only=options.has_lasso or (any(options.ridges) and options.standardize)
+        )
         draft = replace(plan.encoding, centres=centres)
         width = draft.for_block(sample).width
-        rows = sum(len(part.parsed or ()) for part in table.head)
-        exact = table.head_is_whole and max(rows, 10 * width) * width**2 < _CHEAP_TO_BE_EXACT
-        dataset, moments = scan(
-            table,
-            plan,
-            engine,
+        rows = source.known_rows
+        exact = rows is not None and max(rows, 10 * width) * width**2 < _CHEAP_TO_BE_EXACT
+        dataset, moments = source.scan(
             check=partial(_check_width, folds=options.cv or 0),
-            keep_blocks=folds is not None or options.errors != "classical",
+            keep_blocks=options.needs_later_passes,
             # A row's fold depends on the count of rows before it, which the first pass has yet to find.
             task=None if folds else partial(_moments_by_fold, draft.with_target, None, exact=exact),
         )

@@ -54,7 +54,7 @@ def sample_residuals(result: RegressionResult) -> Residuals:
     task = partial(_sample, result.model, MOST_POINTS / result.rows["used"])
     fair, worst = map(np.hstack, zip(*_dataset(result).map(task, "Plotting"), strict=True))
     feature, fitted, residuals, _ = np.hstack([fair, worst[:, np.argsort(-np.abs(worst[3]))[:_MOST_OUTLIERS]]])
-    deviation = np.sqrt(result.rss / result.rows["used"]) or 1
+    deviation = np.sqrt((result.rss or 0.0) / result.rows["used"]) or 1
     return Residuals(feature, fitted, residuals, np.sort(fair[3]) / deviation)
 
 

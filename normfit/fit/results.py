@@ -47,11 +47,14 @@ class RegressionResult(Result):
     ridge: float
     standardize: bool
     errors: str | None
-    clusters: int | None
+    clusters: int | None  # the smaller count, for two-way errors
+    cluster_columns: list[str]
+    lags: int | None
+    family: str
     confidence: float
     singular: bool | None
     rank: int | None
-    rss: float
+    rss: float | None
     residual_sd: float | None
     residual_df: int | None
     r_squared: float | None
@@ -63,6 +66,17 @@ class RegressionResult(Result):
     bic: float | None
     inference: list[dict[str, Any]]
     solver: dict[str, float] | None
+    steps: dict[str, Any] | None = None
+    diagnostics: dict[str, Any] | None = None
+    anova: list[dict[str, Any]] | None = None
+    hypotheses: list[dict[str, Any]] | None = None
+    absorbed: dict[str, int] | None = None
+    within_r_squared: float | None = None
+    lasso: float = 0.0
+    duality_gap: float | None = None
+    positive: str | None = None
+    deviance: float | None = None
+    null_deviance: float | None = None
     model: RegressionModel = field(metadata=NOT_IN_JSON)
     dataset: Dataset | None = field(metadata=NOT_IN_JSON)  # a plot reads the rows again
 

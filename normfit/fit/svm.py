@@ -12,7 +12,7 @@ from normfit.design.screen import require_room_for_rows
 from normfit.design.survey import Survey
 from normfit.engine.passes import Engine
 from normfit.errors import InputError, Notice, require_usage
-from normfit.fit.dataset import Dataset, Rows, scan, with_plan
+from normfit.fit.dataset import Dataset, Rows, Source, with_plan
 from normfit.fit.folds import Folds
 from normfit.fit.labels import Classes, check_labels
 from normfit.fit.machines import MachineResult
@@ -30,7 +30,6 @@ from normfit.svm.multiclass import Hyperparameters, TrainingSet
 from normfit.svm.scaling import column_moments
 from normfit.svm.solution import SolverSettings
 from normfit.table.formats import Data
-from normfit.table.table import Table
 
 _MOST_SHOWN_COLUMNS = 12
 
@@ -79,9 +78,15 @@ class _Examples:
 
 
 def fit_classifier(data: Data, options: SvmOptions, engine: Engine) -> SvmResult:
-    examples = with_plan(data, options, engine, partial(_read, options=options, engine=engine))
+    return with_plan(data, options, engine, partial(classify, options=options))
+
+
+def classify(source: Source, options: SvmOptions) -> SvmResult:
+    examples = _read(source, options)
     dataset, classes = examples.dataset, examples.classes
-    settings = SolverSettings(options.max_sweeps or SolverSettings.max_sweeps, options.warm_start, engine.progress)
+    settings = SolverSettings(
+        options.max_sweeps or SolverSettings.max_sweeps, options.warm_start, source.engine.progress
+    )
     chosen, validation, notices = _choose(examples, options, settings)
 
     points = examples.design.toarray().copy() if examples.design.width <= _MOST_SHOWN_COLUMNS else None
@@ -150,8 +155,9 @@ def _row_weights(rows: Rows) -> Floats:
     return rows.weights
 
 
-def _read(table: Table, plan: Plan, options: SvmOptions, engine: Engine) -> _Examples:
-    dataset, _ = scan(table, plan, engine, check=partial(_check, plan, options.positive is not None), keep_blocks=True)
+def _read(source: Source, options: SvmOptions) -> _Examples:
+    plan = source.plan
+    dataset, _ = source.scan(check=partial(_check, plan, options.positive is not None), keep_blocks=True)
     target = plan.encoding.target.column
     classes = Classes.of(dataset.survey.levels[target], target, options.positive)
     require_usage(options.metric != "auc" or len(classes.names) == 2, "--metric auc needs two classes. Add --positive.")

@@ -4,8 +4,9 @@ Nothing here imports NumPy or pandas, so that --help is quick.
 """
 
 from normfit.options.declare import Names, Progress, as_list, no_progress
-from normfit.options.fitting import FitOptions, PredictOptions, RegressionOptions, SvmOptions
+from normfit.options.fitting import FitOptions, PredictOptions, SvmOptions
 from normfit.options.reading import SPACES, ReadOptions
+from normfit.options.regression import RegressionOptions
 
 __all__ = [
     "SPACES",

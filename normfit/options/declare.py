@@ -40,7 +40,7 @@ def no_progress(stage: str, share: float | None) -> None:
     """The default Progress."""
 
 
-def as_list(names: Names | None) -> list[str]:
+def as_list(names: Names | Numbers | None) -> list[str]:
     if names is None:
         return []
     if isinstance(names, str) or not isinstance(names, Iterable):

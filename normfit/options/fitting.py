@@ -1,4 +1,4 @@
-"""The options of regress, svm and predict."""
+"""The options that the commands share, and those of svm and predict."""
 
 import math
 from collections.abc import Mapping
@@ -28,6 +28,7 @@ MODEL = "Model"
 ERRORS = "Standard errors"
 KERNEL = "Kernel"
 SOLVER = "Solver"
+ANALYSIS = "Analysis"
 VALIDATION = "Validation"
 OUTPUT = "Output"
 RUNNING = "Where it runs"
@@ -83,6 +84,10 @@ class FitOptions(JobOptions):
     categorical: Annotated[
         Names | None, Flag("--categorical", "COLS", COLUMNS, "Read these columns as categories.", is_list=True)
     ] = None
+    where: Annotated[
+        str | None, Flag("--where", "EXPR", COLUMNS, "Fit only these rows, such as 'age >= 40 and sex == \"f\"'.")
+    ] = None
+    by: Annotated[Names | None, Flag("--by", "COLS", COLUMNS, "Fit each group of rows by itself.", is_list=True)] = None
     weights: Column = None
     standardize: Annotated[
         bool, Flag("--standardize", "", MODEL, "Fit on columns of mean 0 and SD 1. Weights stay in the file's units.")
@@ -104,77 +109,6 @@ class FitOptions(JobOptions):
     def known_metrics(self) -> tuple[str, ...]:
         """The first is the default."""
         raise NotImplementedError
-
-
-@dataclass(frozen=True, kw_only=True)
-class RegressionOptions(FitOptions):
-    baseline: Annotated[
-        Names | Mapping[str, object] | None,
-        Flag("--baseline", "COL=LEVEL", COLUMNS, "The level that the others are compared with.", is_list=True),
-    ] = None
-    weights: Annotated[Column, Flag("--weights", "COL", COLUMNS, "Precision weights; rows of 0 are not used.")] = None
-    intercept: Annotated[bool, Flag("--no-intercept", "", MODEL, "Fit through the origin.")] = True
-    degree: Annotated[
-        int, Flag("--degree", "N", MODEL, "Add powers of each numeric feature, up to N.", is_number=True)
-    ] = 1
-    ridge: Annotated[
-        Numbers, Flag("--ridge", "L", MODEL, "Add L times the squared weights; with --cv, a list.", is_list=True)
-    ] = 0.0
-    method: Annotated[
-        Literal["normal", "gradient"],
-        Flag("--method", "NAME", MODEL, "normal (default), or gradient for very many columns."),
-    ] = "normal"
-    robust: Annotated[bool, Flag("--robust", "", ERRORS, "Allow unequal variances (HC3).")] = False
-    cluster: Annotated[Column, Flag("--cluster", "COL", ERRORS, "Allow dependence within these groups.")] = None
-    confidence: Annotated[
-        float, Flag("--confidence", "SHARE", ERRORS, "Of the intervals. Default: 0.95.", is_number=True)
-    ] = 0.95
-    metric: Annotated[str | None, Flag("--metric", "NAME", VALIDATION, "rmse (default), mae or r_squared.")] = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_choice(self.method, "--method", ("normal", "gradient"))
-        store(self, "degree", as_whole(self.degree, "--degree", 1, limits.POWER))
-        store(self, "confidence", as_number(self.confidence, "--confidence"))
-        require_usage(0 < self.confidence < 1, "--confidence takes a share between 0 and 1, such as 0.95.")
-        smallest, largest = 1 / limits.MAGNITUDE, limits.MAGNITUDE
-        require_usage(
-            all(ridge == 0 or smallest <= ridge <= largest for ridge in self.ridges),
-            f"--ridge takes 0, or numbers from {smallest:g} to {largest:g}.",
-        )
-        require_usage(len(self.ridges) == 1 or self.cv, "Several values of --ridge need --cv to choose among them.")
-        require_usage(
-            not self.robust or self.cluster is None,
-            "--robust and --cluster are two kinds of standard error. Choose one.",
-        )
-        require_usage(
-            self.errors == "classical" or (self.method == "normal" and not any(self.ridges)),
-            "--robust and --cluster change the standard errors, and --ridge and --method gradient give none.",
-        )
-        require_usage(
-            self.intercept or not self.standardize, "--standardize centres the columns, which --no-intercept forbids."
-        )
-
-    @property
-    def known_metrics(self) -> tuple[str, ...]:
-        return "rmse", "mae", "r_squared"
-
-    @cached_property
-    def ridges(self) -> list[float]:
-        return as_numbers(self.ridge, "--ridge")
-
-    @property
-    def errors(self) -> str:
-        if self.cluster is not None:
-            return "cluster"
-        return "hc3" if self.robust else "classical"
-
-    @property
-    def baselines(self) -> list[str]:
-        """As COL=LEVEL."""
-        if isinstance(self.baseline, Mapping):
-            return [f"{name}={level}" for name, level in self.baseline.items()]
-        return as_list(self.baseline)
 
 
 @dataclass(frozen=True, kw_only=True)

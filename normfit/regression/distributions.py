@@ -6,14 +6,14 @@ from scipy import special
 from normfit.numerics.arrays import Floats
 
 
-def t_two_tails(t: Floats, df: int) -> Floats:
+def t_two_tails(t: Floats, df: float) -> Floats:
     return 2 * np.asarray(special.stdtr(df or np.nan, -np.abs(t)), np.float64)
 
 
-def t_quantile(confidence: float, df: int) -> float:
+def t_quantile(confidence: float, df: float) -> float:
     """The half-width, in standard errors, of an interval of this confidence."""
     return -float(special.stdtrit(df or np.nan, (1 - confidence) / 2))
 
 
-def f_tail(statistic: float, model_df: int, residual_df: int) -> float:
+def f_tail(statistic: float, model_df: float, residual_df: float) -> float:
     return float(special.fdtrc(model_df or np.nan, residual_df or np.nan, statistic))

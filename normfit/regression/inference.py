@@ -32,15 +32,16 @@ class Inference:
     f_p_value: float
     aic: float
     bic: float
-    test_df: int  # of the t distribution
+    test_df: float  # of the t distribution; infinite for z tests
     covariance_root: Floats | None  # of the centred coefficients
+    uncentred_root: Floats | None  # likewise, of the coefficients in the file's terms
 
     @classmethod
     def undefined(cls, width: int) -> "Inference":
         per_weight = dict.fromkeys(cls.PER_WEIGHT, np.full(width, np.nan))
         overall = dict.fromkeys(cls.OVERALL, math.nan)
         statistics: dict[str, Any] = {**per_weight, **overall}
-        return cls(**statistics, test_df=0, covariance_root=None)
+        return cls(**statistics, test_df=0, covariance_root=None, uncentred_root=None)
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,15 @@ class _Errors:
     covariance_root: Floats | None
 
 
-def infer(solution: Solution, weights: Floats, confidence: float, meat: Meat | None) -> Inference:
-    """`weights` are the coefficients in the file's terms. With `meat`, the errors are sandwich estimates."""
+def infer(solution: Solution, weights: Floats, confidence: float, meat: Meat | None, *, absorbed: int = 0) -> Inference:
+    """`weights` are the coefficients in the file's terms. With `meat`, the errors are sandwich estimates.
+
+    `absorbed` is the rank of fixed effects that were eliminated before the solution was found.
+    """
     basis = solution.basis
     rows = solution.moments.rows
     rss, explained = solution.sums_of_squares
-    residual_df = rows - solution.rank
+    residual_df = rows - solution.rank - absorbed
     model_df = solution.rank - int(basis.has_intercept)
     residual_variance = rss / residual_df if residual_df else math.nan
     total_variance = (rss + explained) / (rows - int(basis.has_intercept)) if rss + explained else math.nan
@@ -77,12 +81,13 @@ def infer(solution: Solution, weights: Floats, confidence: float, meat: Meat | N
             covariance_root=solution.root * math.sqrt(residual_variance),
         )
     else:
-        errors = _sandwich_errors(solution, meat, uncentred_root, inverse_diagonal)
+        errors = _sandwich_errors(solution, meat, uncentred_root, inverse_diagonal, residual_df)
 
     t = weights / np.where(errors.std_error > 0, errors.std_error, np.nan)
     half_width = errors.std_error * t_quantile(confidence, errors.test_df)
     deviance = _deviance(solution)
-    parameters = solution.rank + 1  # the residual variance is one
+    parameters = solution.rank + absorbed + 1  # the residual variance is one
+    covariance_root = errors.covariance_root if residual_df else None
     return Inference(
         std_error=errors.std_error,
         t=t,
@@ -97,7 +102,8 @@ def infer(solution: Solution, weights: Floats, confidence: float, meat: Meat | N
         aic=deviance + 2 * parameters,
         bic=deviance + math.log(rows) * parameters,
         test_df=errors.test_df,
-        covariance_root=errors.covariance_root if residual_df else None,
+        covariance_root=covariance_root,
+        uncentred_root=None if covariance_root is None else basis.uncentre_rows(covariance_root),
     )
 
 
@@ -110,11 +116,13 @@ def _deviance(solution: Solution) -> float:
     return rows * (math.log(2 * math.pi * rss / rows) + 1) - solution.moments.log_weights
 
 
-def _sandwich_errors(solution: Solution, meat: Meat, uncentred_root: Floats, inverse_diagonal: Floats) -> _Errors:
+def _sandwich_errors(
+    solution: Solution, meat: Meat, uncentred_root: Floats, inverse_diagonal: Floats, residual_df: int
+) -> _Errors:
     eigenvalues, eigenvectors = np.linalg.eigh(meat.sums)
     meat_root = eigenvectors * np.sqrt(np.maximum(eigenvalues, 0))
     std_error = np.where(solution.kept, np.sqrt(row_sums_of_squares(uncentred_root @ meat_root)), np.nan)
-    test_df = meat.groups - 1 if meat.groups else solution.moments.rows - solution.rank
+    test_df = meat.groups - 1 if meat.groups else residual_df
     if meat.blind is None:
         return _Errors(std_error, _wald_f(solution, meat), test_df, covariance_root=solution.root @ meat_root)
     # A coefficient that depends on a row of full leverage has no estimable error.

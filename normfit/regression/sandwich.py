@@ -65,8 +65,8 @@ class ClusterScores:
         scores[indices] += other.scores
         return ClusterScores(list(index_of), scores)
 
-    def meat(self, root: Floats, rows: int) -> Meat:
-        groups, rank = len(self.clusters), root.shape[1]
+    def meat(self, root: Floats, rows: int, rank: int) -> Meat:
+        groups = len(self.clusters)
         scores = self.scores @ root
         correction = groups / (groups - 1) * (rows - 1) / (rows - rank)
         return Meat(correction * (scores.T @ scores), groups=groups)
