@@ -114,12 +114,25 @@ def test_a_head_start_leaves_the_ascent_a_few_of_many_rows(monkeypatch):
 
 
 def test_the_fallback_finishes_where_the_ascent_cannot():
-    """More raw columns than can be whitened."""
-    rows, signs = overlapping(60, 4100)
-    rows[:, :20] *= 1e5
-    fit = fit_svm((rows, signs))
-    assert (fit.converged, fit.solver["method"]) == (True, "interior_point")
-    assert not fit_svm((rows, signs), warm_start=False, max_sweeps=fit.solver["sweeps"]).converged
+    """About one random problem in a thousand needs it, and which ones depends on rounding."""
+    rescued = 0
+    for seed in (2209, 10501, 10708, 10809, 11609, 12186, 12697):
+        rows, signs, penalty = random_problem(seed)
+        fit = fit_svm((rows, signs), C=penalty)
+        assert fit.converged
+        if fit.solver["method"] == "interior_point":
+            rescued += not fit_svm((rows, signs), C=penalty, warm_start=False).converged
+    assert rescued
+
+
+def test_the_printed_weights_give_the_dual_too():
+    """With repeated 0/1 rows the gap can close while w is still far from sum(alpha y x)."""
+    for seed in range(8):
+        rows, signs = overlapping(3000, 12, seed)
+        rows = (rows > 0.5) * 1.0
+        fit = fit_svm((rows, signs))
+        dual = sum(vector["alpha"] for vector in fit.support_vectors) - sum(w**2 for w in fit.weights.values()) / 2
+        assert dual == pytest.approx(fit.objective, rel=2e-8)
 
 
 @pytest.mark.parametrize("count", [80, 30_000])

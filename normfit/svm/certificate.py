@@ -15,6 +15,8 @@ _BALANCE_TOLERANCE = 1e-12  # of |sum(alpha y)| beside sum(alpha): what rounding
 _TIE_TOLERANCE = 1e-12  # sums of C that agree this closely are equal
 _NEGLIGIBLE_SCORE = 1e-11  # a weight that adds less to any score moves no margin by more than the solver's rounding
 _MARGIN_ROUNDING = 4 * EPSILON  # beside the sum of the magnitudes of a margin's terms
+# The gap feels the distance from w to sum(alpha y x) only squared, yet a reader will put the printed w into the dual.
+_WEIGHT_MISMATCH = 10  # times the tolerance, in that dual
 _NEGLIGIBLE_LOSS = 1e-2  # of the tolerance: so small a loss cannot decide convergence
 _MAX_OVERSHOOT = 1 / 8  # of the tolerance: scaling w by this much more uses a quarter of the allowed gap
 
@@ -137,6 +139,7 @@ def certify(problem: Problem, alpha: Floats, weights: Floats, earlier: Certifica
         scores = _kernel_scores(problem, signed_alpha, earlier)
         squared_norm = dual_squared_norm = float(signed_alpha @ scores)
         score_magnitude = float(np.abs(scores).max()) + alpha_sum
+        mismatch = 0.0
     else:
         weights = _without_noise(problem, weights, alpha_sum)
         scores = problem.rows @ weights
@@ -144,6 +147,8 @@ def certify(problem: Problem, alpha: Floats, weights: Floats, earlier: Certifica
         squared_norm = float(weights @ weights)
         dual_squared_norm = float(dual_weights @ dual_weights)
         score_magnitude = float(np.abs(weights) @ (problem.column_max_abs + 2 * problem.offsets))
+        rounding = float(np.abs(weights) @ problem.rounding_in_weights(alpha_sum))
+        mismatch = abs(float(weights @ (weights - dual_weights))) - rounding
 
     intercept = best_intercept(problem, scores)
     margins = problem.signs * (scores + intercept)
@@ -156,6 +161,8 @@ def certify(problem: Problem, alpha: Floats, weights: Floats, earlier: Certifica
     gap = (objective - dual_objective) / objective if 0 < objective < math.inf else 1.0
     violation = float(problem.violations(alpha, primal.margins).max())
     is_balanced = abs(signed_alpha.sum()) <= _BALANCE_TOLERANCE * alpha_sum
+    weights_match = mismatch <= _WEIGHT_MISMATCH * problem.tolerance * objective
+    is_feasible = is_balanced and weights_match and violation <= problem.kkt_tolerance
     return Certificate(
         point=Point(alpha, primal.weights, primal.intercept),
         margins=primal.margins,
@@ -163,6 +170,6 @@ def certify(problem: Problem, alpha: Floats, weights: Floats, earlier: Certifica
         objective=objective,
         gap=gap if math.isfinite(gap) else 1.0,
         violation=violation,
-        converged=bool(abs(gap) <= problem.tolerance and is_balanced and violation <= problem.kkt_tolerance),
+        converged=bool(abs(gap) <= problem.tolerance and is_feasible),
         scores=scores,
     )

@@ -14,6 +14,7 @@ Result = TypeVar("Result")
 _LOAD_SECONDS = 0.4  # importing numba and loading a cached function
 # About what any fit costs anyway. Without it, one slightly longer fit among hundreds would load numba.
 _MIN_INTERPRETED_SECONDS = 0.005
+_MANY_FITS = 1_000  # so many repay the loading however short each is
 _dispatchers: dict[Callable[..., object], Any] = {}  # saves loading twice; it has no say in the choice
 _lock = threading.Lock()
 
@@ -25,7 +26,7 @@ class HotLoop(Generic[Arguments, Result]):
         """The cost of loading is shared among `similar_fits`."""
         self._function = function
         self._seconds_left = max(_LOAD_SECONDS / similar_fits, _MIN_INTERPRETED_SECONDS)
-        self._is_compiled = False
+        self._is_compiled = similar_fits >= _MANY_FITS
 
     def quicker_form(self, *, seconds: float, seconds_ahead: float) -> Callable[Arguments, Result]:
         """Given what this call would cost interpreted, and what the next few would."""

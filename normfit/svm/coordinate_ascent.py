@@ -23,6 +23,7 @@ from normfit.svm.problem import Point, Problem
 _RHO_FACTOR = 0.05
 _SMALLEST_CHANGE = 1e-9  # in the margins; below this, rho would magnify their rounding
 _SHARE_OF_ALL_ROWS = 0.01  # of one row's weight in M, so that it also holds w where the unsettled rows do not
+_OVERSHOOT_SHRINKAGE = 10
 _NEAR = 3  # rows within this many typical violations of their margin take part in a round
 _INTERCEPT_RESPONSE = 0.01  # without whitening, as a share of a row's squared length
 _WHITENED_CENTRES = 4
@@ -150,6 +151,8 @@ class Ascent:
             if whitening_pays():
                 if len(positive := point.alpha[point.alpha > 0]):
                     typical_alpha = float(np.minimum(positive, typical_bound).sum()) / len(positive)
+                elif margins is not earlier_margins:  # the last round overshot every margin
+                    typical_alpha /= _OVERSHOOT_SHRINKAGE
                 # The violations can all be 0 while w is still on its way, so its last move counts too.
                 moves = (margins - earlier_margins) / (1 + np.abs(earlier_margins))
                 change = max(violation, math.sqrt(moves @ moves / len(moves)), _SMALLEST_CHANGE)

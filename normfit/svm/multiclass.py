@@ -10,7 +10,7 @@ import numpy as np
 
 from normfit.errors import InputError
 from normfit.numerics.arrays import Floats, Ints
-from normfit.numerics.matrix import Matrix
+from normfit.numerics.matrix import Matrix, csr
 from normfit.options import no_progress
 from normfit.parallel import ordered_map
 from normfit.svm.kernel_solver import max_fits_at_once
@@ -64,12 +64,12 @@ class Classifier:
             negative, positive = self.pairs[0]
             return np.where(scores[:, 0] >= 0, positive, negative)
         negatives, positives = np.array(self.pairs).T
-        votes = np.zeros((len(scores), self.class_count))
-        summed_scores = np.zeros_like(votes)
-        for label in range(self.class_count):
-            as_positive, as_negative = scores[:, positives == label], scores[:, negatives == label]
-            votes[:, label] = (as_positive >= 0).sum(axis=1) + (as_negative < 0).sum(axis=1)
-            summed_scores[:, label] = as_positive.sum(axis=1) - as_negative.sum(axis=1)
+        machines = np.tile(np.arange(len(self.pairs)), 2)
+        signs = np.repeat([-1.0, 1.0], len(self.pairs))
+        sides = csr((signs, (np.append(negatives, positives), machines)), shape=(self.class_count, len(self.pairs)))
+        # A class has the votes of the machines where it is negative, until they score 0 or more.
+        votes = np.bincount(negatives, minlength=self.class_count) + (sides @ (scores.T >= 0)).T
+        summed_scores = np.asarray(sides @ scores.T).T
         has_most_votes = votes == votes.max(axis=1, keepdims=True)
         winners: Ints = np.where(has_most_votes, summed_scores, -np.inf).argmax(axis=1)
         return winners
