@@ -44,12 +44,21 @@ class Store(Generic[Value]):
         pickle.dump(value, self._file, protocol=5)
         self._file.flush()
 
+    @property
+    def count(self) -> int:
+        return len(self._held) + len(self._offsets)
+
+    def __getitem__(self, place: int) -> Value:
+        """Only once every value has been appended."""
+        if place < len(self._held):
+            return self._held[place]
+        assert self._file
+        self._file.seek(self._offsets[place - len(self._held)])
+        value: Value = pickle.load(self._file)
+        return value
+
     def __iter__(self) -> Iterator[Value]:
-        yield from self._held
-        for offset in self._offsets:
-            assert self._file
-            self._file.seek(offset)
-            yield pickle.load(self._file)
+        return map(self.__getitem__, range(self.count))
 
     def close(self) -> None:
         self.is_whole = False

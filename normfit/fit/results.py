@@ -1,7 +1,7 @@
 """What the fits return: plain values, whose fields are those of `--json`. docs/json.md describes them."""
 
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, ClassVar
+from typing import Any
 
 from normfit.errors import Notice
 from normfit.fit.dataset import Dataset
@@ -18,7 +18,7 @@ def json_fields(record: Any) -> dict[str, Any]:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Result:
-    command: ClassVar[str]
+    command: str
     target: str
     rows: dict[str, int]
     input: Reading
@@ -35,12 +35,12 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         warnings = [notice.to_dict() for notice in self.warnings]
-        return {"command": self.command, **json_fields(self), "input": asdict(self.input), "warnings": warnings}
+        return {**json_fields(self), "input": asdict(self.input), "warnings": warnings}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class RegressionResult(Result):
-    command: ClassVar[str] = "regress"
+    command: str = "regress"
     weights: dict[str, float | None]
     baselines: dict[str, str]
     method: str

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,12 +24,15 @@ from normfit.model.metrics import Metrics
 from normfit.model.models import SvmModel
 from normfit.numerics.arrays import Floats, Ints, finite_or_none
 from normfit.numerics.matrix import Matrix
-from normfit.options import SvmOptions
+from normfit.options import SvmOptions, as_list
 from normfit.options.fitting import LARGEST_C, SMALLEST_C
 from normfit.svm.multiclass import Hyperparameters, TrainingSet
 from normfit.svm.scaling import column_moments
 from normfit.svm.solution import SolverSettings
 from normfit.table.formats import Data
+
+if TYPE_CHECKING:
+    from normfit.fit.groups import GroupedResult
 
 _MOST_SHOWN_COLUMNS = 12
 
@@ -38,7 +41,7 @@ _MOST_SHOWN_COLUMNS = 12
 class SvmResult(Result):
     """With two classes, the one machine's fields (`objective`, `support_vectors`, ...) are the result's own too."""
 
-    command: ClassVar[str] = "svm"
+    command: str = "svm"
     C: float | None
     kernel: dict[str, Any]
     standardize: bool
@@ -77,8 +80,13 @@ class _Examples:
     notices: list[Notice]
 
 
-def fit_classifier(data: Data, options: SvmOptions, engine: Engine) -> SvmResult:
-    return with_plan(data, options, engine, partial(classify, options=options))
+def fit_classifier(data: Data, options: SvmOptions, engine: Engine) -> "SvmResult | GroupedResult":
+    fit_one = partial(classify, options=options)
+    if not as_list(options.by):
+        return with_plan(data, options, engine, fit_one)
+    from normfit.fit.groups import fit_groups
+
+    return with_plan(data, options, engine, partial(fit_groups, command="svm", fit_one=fit_one))
 
 
 def classify(source: Source, options: SvmOptions) -> SvmResult:
