@@ -52,6 +52,8 @@ class Encoding:
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     baselines: Mapping[str, str] = field(default_factory=dict)
     absorbed: tuple[str, ...] = ()  # categories whose effects are fitted beside the design
+    offset: Factor | None = None  # a term whose weight is 1
+    subtracts_offset: bool = False  # least squares fits the target less the offset; a family adds it to its predictor
     sparse_indices: tuple[int, ...] = ()
     missing: tuple[str, ...] = ()  # what --missing gave for every column
     decimal_commas: bool = False  # in the fitted file, so that 1.500 in a new one is in doubt
@@ -78,7 +80,12 @@ class Encoding:
 
     @cached_property
     def features(self) -> list[str]:
-        return list(dict.fromkeys(factor.column for factor in self.factors))
+        return list(dict.fromkeys(factor.column for factor in self.inputs))
+
+    @cached_property
+    def inputs(self) -> list[Factor]:
+        """What a prediction needs."""
+        return [*self.factors, self.offset] if self.offset else self.factors
 
     @cached_property
     def categories(self) -> list[str]:
@@ -143,7 +150,7 @@ class Encoding:
         return replace(self, levels=levels, baselines={}, sparse_indices=indices)
 
     def check_logs(self, block: Block, locate: Locator, *, with_target: bool = True) -> None:
-        for factor in [*self.factors, self.target] if with_target else self.factors:
+        for factor in [*self.inputs, self.target] if with_target else self.inputs:
             if factor.kind == "log" and (bad := block.column(factor.column) <= 0).any():
                 row = int(np.argmax(bad))
                 value = block.column(factor.column)[row]
@@ -153,12 +160,22 @@ class Encoding:
                     f"or add {missing_option(factor.column, value)} if {value:g} stands for no value there."
                 )
 
+    def offsets(self, block: Block) -> Floats | float:
+        """Never centred."""
+        return 0.0 if self.offset is None else _variable(block, self.offset) ** self.offset.power
+
     def values(self, block: Block, factor: Factor) -> Floats:
-        centred = _variable(block, factor) - self.centres.get(factor.variable, 0.0)
+        """Centred; and for the target of least squares, less the offset."""
+        variable = _variable(block, factor)
+        if self.subtracts_offset and factor == self.target:
+            variable = variable - self.offsets(block)
+        centred = variable - self.centres.get(factor.variable, 0.0)
         return reduce(mul, [centred] * factor.power)
 
     def exact_values(self, block: Block, factor: Factor) -> DoubleDouble:
         centred = double_double(_variable(block, factor)) - self.centres.get(factor.variable, 0.0)
+        if self.subtracts_offset and factor == self.target:
+            centred = centred - self.offsets(block)
         return reduce(mul, [centred] * factor.power)
 
     def design(self, block: Block) -> Matrix:

@@ -50,6 +50,7 @@ class _Named:
     """The columns that the options name."""
 
     terms: list[Term]
+    offset: Factor | None
     ignored: frozenset[str]
     categorical: frozenset[str]
     weights: str | None
@@ -63,12 +64,15 @@ class _Named:
         if as_list(options.features) and not texts:
             raise InputError("--features is empty. Name at least one column, or leave it out to use them all.")
         weights = None if options.weights is None else finder.one(options.weights, "--weights")
-        clusters, absorbed = [], []
+        clusters, absorbed, offset = [], [], None
         if isinstance(options, RegressionOptions):
             clusters, absorbed = finder.many(options.cluster, "--cluster"), finder.many(options.absorb, "--absorb")
+            if options.offset is not None and (offset := parse_factor(str(options.offset), finder)) is None:
+                raise unknown_term(str(options.offset), finder, "--offset")
         require_usage(len(clusters) <= 2, "--cluster takes one column or two.")
         return cls(
             terms=[parse_term(text, finder) for text in texts],
+            offset=offset,
             ignored=frozenset(finder.many(options.ignore, "--ignore")),
             categorical=frozenset(finder.many(options.categorical, "--categorical")),
             weights=weights,
@@ -83,7 +87,7 @@ class _Named:
 
     @property
     def with_other_roles(self) -> set[str]:
-        return {*as_list(self.weights), *self.groupings}
+        return {*as_list(self.weights), *self.groupings, *([self.offset.column] if self.offset else [])}
 
     @property
     def groupings(self) -> tuple[str, ...]:
@@ -123,6 +127,9 @@ def make_plan(table: Table, options: FitOptions) -> Plan:
     if regression and regression.intercept:
         terms.insert(0, INTERCEPT)
     features = dict.fromkeys(factor.column for term in terms for factor in term if factor.kind != "sparse")
+    if named.offset:
+        roles.require_numbers(named.offset.column, "--offset")
+        features[named.offset.column] = None
     encoding = Encoding(
         file_columns=table.names,
         has_header=table.has_header,
@@ -132,6 +139,8 @@ def make_plan(table: Table, options: FitOptions) -> Plan:
             **{name: roles.feature(name) for name in features},
         },
         absorbed=named.absorbed,
+        offset=named.offset,
+        subtracts_offset=named.offset is not None and regression is not None and regression.family == "gaussian",
         target=target,
         terms=tuple(terms),
         contrasts=_contrasts(terms) if regression else tuple(frozenset() for _ in terms),
