@@ -5,7 +5,9 @@ from normfit.api.running import engine_for, with_keywords
 from normfit.fit import results
 from normfit.fit.regression import fit_least_squares
 from normfit.options import RegressionOptions
+from normfit.output import check_destination
 from normfit.table.formats import Data
+from normfit.table.opening import paths_of
 
 
 class RegressionResult(results.RegressionResult, ResultMethods):
@@ -17,8 +19,23 @@ def run_regression(data: Data, options: RegressionOptions) -> RegressionResult:
 
     The options are those of `normfit regress`. Raises UsageError or InputError, with a message that gives the fix.
     """
+    if options.residuals is not None:
+        check_destination(options.residuals, paths_of(data))
     with engine_for(options) as engine:
-        return RegressionResult(**vars(fit_least_squares(data, options, engine)))
+        result = RegressionResult(**vars(fit_least_squares(data, options, engine)))
+    save_residuals(result, options)
+    return result
+
+
+def save_residuals(result: RegressionResult, options: RegressionOptions) -> None:
+    """Where the options ask for them."""
+    if options.residuals is None:
+        return
+    from normfit.fit.residuals import ResidualTable
+    from normfit.report.residuals import write_residuals
+
+    with engine_for(options) as engine:
+        write_residuals(options.residuals, ResidualTable([({}, result)], engine))
 
 
 fit_regression = with_keywords(RegressionOptions, run_regression, "fit_regression")

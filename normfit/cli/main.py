@@ -15,7 +15,7 @@ from normfit.output import is_an_input
 from normfit.version import __version__
 
 # A file's name may hold any bytes. Every other parameter is text.
-_PATH_PARAMETERS = {"files", "model", "output", "save", "plot"}
+_PATH_PARAMETERS = {"files", "model", "output", "save", "plot", "residuals"}
 
 
 class _CheckedCommand(TyperCommand):

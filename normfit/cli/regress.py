@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from normfit.cli.options import Files, Json, Plot, Save, Strict, with_declared_options
 from normfit.cli.running import check_outputs, deliver, watched
-from normfit.options import RegressionOptions
+from normfit.options import Progress, RegressionOptions
 
 if TYPE_CHECKING:
     from normfit.report.text import Printer
@@ -30,14 +30,18 @@ def regress(
     plot: Plot = None,
 ) -> None:
     """Fit least squares by the normal equation, and warn if the matrix is singular."""
-    check_outputs(files, save, plot)
-    from normfit.api.regression import run_regression
+    check_outputs(files, save, plot, options.residuals)
+    from normfit.api.regression import run_regression, save_residuals
 
-    result = watched(lambda progress: run_regression(files, replace(options, progress=progress)))
+    # The residuals wait for --strict, like the other files.
+    result = watched(lambda progress: run_regression(files, replace(options, residuals=None, progress=progress)))
+
+    def write_rows(progress: Progress) -> None:
+        save_residuals(result, replace(options, progress=progress))
 
     def report(out: "Printer") -> None:
         from normfit.report.regression import print_regression
 
         print_regression(out, result)
 
-    deliver(result, None if json else report, strict, save, plot)
+    deliver(result, None if json else report, strict, save, plot, write_rows if options.residuals is not None else None)

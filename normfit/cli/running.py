@@ -5,13 +5,14 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import combinations
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 import typer
 
 from normfit.errors import InputError, NormfitError, UsageError
 from normfit.options import Progress
-from normfit.output import check_destination, check_picture
+from normfit.output import FilePath, check_destination, check_picture
 
 if TYPE_CHECKING:
     from normfit.api.model import ResultMethods
@@ -121,13 +122,20 @@ def print_warnings(warnings: Iterable[Mapping[str, Any]]) -> None:
         printer(sys.stderr).line(_warning_text(warning), lead=("Warning: ", "bold yellow"))
 
 
-def check_outputs(files: list[str], save: str | None, plot: str | None) -> None:
+def check_outputs(files: list[str], save: str | None, plot: str | None, residuals: FilePath | None = None) -> None:
     if save is not None:
         check_destination(save, files)
     if plot is not None:
         check_picture(plot, files)
-    if save and plot and os.path.realpath(save) == os.path.realpath(plot):
-        raise UsageError("--save and --plot name the same file.")
+    if residuals is not None:
+        if residuals == "-":
+            raise UsageError("--residuals takes the name of a file, since standard output holds the report.")
+        check_destination(residuals, files)
+    given = {"--save": save, "--plot": plot, "--residuals": residuals}
+    paths = {flag: os.path.realpath(path) for flag, path in given.items() if path}
+    for first, second in combinations(paths, 2):
+        if paths[first] == paths[second]:
+            raise UsageError(f"{first} and {second} name the same file.")
 
 
 def deliver(
@@ -136,11 +144,14 @@ def deliver(
     strict: bool,
     save: str | None,
     plot: str | None,
+    write_rows: Callable[[Progress], None] | None = None,
 ) -> None:
     """Write the files, then the report, or JSON if there is none. A failure leaves standard output empty."""
     warnings = [notice.to_dict() for notice in result.warnings]
     if strict:
         refuse_warnings(warnings)
+    if write_rows:
+        watched(write_rows)
     if save is not None and result.converged:
         result.save(save)
     if plot is not None:

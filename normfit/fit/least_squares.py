@@ -140,7 +140,7 @@ def _with_inference(fit: Fit, dataset: Dataset, solution: Solution, options: Reg
     if options.errors != "classical" and not solution.is_perfect:
         meat = sandwich_meat(dataset, options, partial(design_and_residuals, model), solution.root, rank=solution.rank)
     inference = infer(solution, fit.coefficients, options.confidence, meat)
-    if meat and meat.blind is not None:
+    if meat and meat.full_leverage_gram is not None:
         names = [model.encoding.names[at] for at in np.flatnonzero(np.isnan(inference.std_error) & solution.kept)]
         message = f"No robust error for {listing(names)}: a single row decides it, and that row's residual is always 0."
         notices.append(Notice("full_leverage", message, tuple(names)))

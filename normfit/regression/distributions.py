@@ -1,5 +1,7 @@
 """Tail probabilities. Each is NaN where its statistic or degrees of freedom are undefined."""
 
+import math
+
 import numpy as np
 from scipy import special
 
@@ -15,5 +17,11 @@ def t_quantile(confidence: float, df: float) -> float:
     return -float(special.stdtrit(df or np.nan, (1 - confidence) / 2))
 
 
+def chi_squared_tail(statistic: float, df: float) -> float:
+    return float(special.chdtrc(df or np.nan, statistic))
+
+
 def f_tail(statistic: float, model_df: float, residual_df: float) -> float:
+    if math.isinf(residual_df):
+        return chi_squared_tail(statistic * model_df, model_df)
     return float(special.fdtrc(model_df or np.nan, residual_df or np.nan, statistic))

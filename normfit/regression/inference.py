@@ -35,6 +35,7 @@ class Inference:
     test_df: float  # of the t distribution; infinite for z tests
     covariance_root: Floats | None  # of the centred coefficients
     uncentred_root: Floats | None  # likewise, of the coefficients in the file's terms
+    was_indefinite: bool = False  # a two-way covariance, whose negative eigenvalues were set to 0
 
     @classmethod
     def undefined(cls, width: int) -> "Inference":
@@ -75,7 +76,7 @@ def infer(solution: Solution, weights: Floats, confidence: float, meat: Meat | N
 
     if meat is None:
         errors = _Errors(
-            std_error=np.sqrt(residual_variance * inverse_diagonal),
+            std_error=math.sqrt(residual_variance) * np.sqrt(inverse_diagonal),
             f_statistic=explained / model_df / residual_variance if model_df and residual_variance > 0 else math.nan,
             test_df=residual_df,
             covariance_root=solution.root * math.sqrt(residual_variance),
@@ -104,7 +105,15 @@ def infer(solution: Solution, weights: Floats, confidence: float, meat: Meat | N
         test_df=errors.test_df,
         covariance_root=covariance_root,
         uncentred_root=None if covariance_root is None else basis.uncentre_rows(covariance_root),
+        was_indefinite=meat is not None and meat.was_indefinite,
     )
+
+
+def row_norms(matrix: Floats) -> Floats:
+    """Even where their squares are beyond a double, as a variance can be."""
+    scales = np.ldexp(1.0, np.frexp(np.abs(matrix).max(axis=1, initial=0))[1])
+    norms: Floats = scales * np.sqrt(row_sums_of_squares(matrix / scales[:, None]))
+    return norms
 
 
 def _deviance(solution: Solution) -> float:
@@ -121,12 +130,12 @@ def _sandwich_errors(
 ) -> _Errors:
     eigenvalues, eigenvectors = np.linalg.eigh(meat.sums)
     meat_root = eigenvectors * np.sqrt(np.maximum(eigenvalues, 0))
-    std_error = np.where(solution.kept, np.sqrt(row_sums_of_squares(uncentred_root @ meat_root)), np.nan)
-    test_df = meat.groups - 1 if meat.groups else residual_df
-    if meat.blind is None:
+    std_error = np.where(solution.kept, row_norms(uncentred_root @ meat_root), np.nan)
+    test_df = meat.cluster_count - 1 if meat.cluster_count else residual_df
+    if meat.full_leverage_gram is None:
         return _Errors(std_error, _wald_f(solution, meat), test_df, covariance_root=solution.root @ meat_root)
     # A coefficient that depends on a row of full leverage has no estimable error.
-    from_full_leverage = np.einsum("ij,ij->i", uncentred_root @ meat.blind, uncentred_root)
+    from_full_leverage = np.einsum("ij,ij->i", uncentred_root @ meat.full_leverage_gram, uncentred_root)
     std_error[from_full_leverage > _NEGLIGIBLE_VARIANCE * inverse_diagonal] = np.nan
     return _Errors(std_error, math.nan, test_df, covariance_root=None)
 
