@@ -294,10 +294,10 @@ def test_hypotheses_are_wald_tests(frame, any_fit):
 
 
 def test_a_singular_fit_tests_only_what_it_determines(frame, any_fit):
-    frame["twice"] = 2 * frame.a
-    texts = ["a = 0", "twice = 0", "a = 0, twice = 0", "a + 2*twice = 1", "b = 1"]
-    singular = fit_regression(frame, target="y", features="a,twice,b", hypothesis=texts)
-    regular = fit_regression(frame, target="y", features="a,b", hypothesis=["a = 1", "b = 1"])
+    frame["thrice"] = 3 * frame.a
+    texts = ["a = 0", "thrice = 0", "a = 0, thrice = 0", "a + 3*thrice = 1", "b = 1", "intercept = 2"]
+    singular = fit_regression(frame, target="y", features="a,thrice,b", hypothesis=texts)
+    regular = fit_regression(frame, target="y", features="a,b", hypothesis=["a = 1", "b = 1", "intercept = 2"])
     assert [(row["estimate"], row["f"]) for row in singular.hypotheses[:3]] == [(None, None)] * 3
     assert codes_of(singular).count("not_testable") == 3
     assert_allclose([row["f"] for row in singular.hypotheses[3:]], [row["f"] for row in regular.hypotheses])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 from normfit.design.centring import basis_of
 from normfit.design.encoding import Encoding
 from normfit.design.hypotheses import parse_hypothesis
-from normfit.design.terms import ALL_SPARSE_FEATURES
+from normfit.design.terms import ALL_SPARSE_FEATURES, INTERCEPT
 from normfit.errors import Notice, listing, quoted, require_usage
 from normfit.fit.dataset import Rows
 from normfit.fit.regression_fit import Fit
@@ -22,7 +22,7 @@ from normfit.options import RegressionOptions
 from normfit.regression.distributions import f_tail
 from normfit.regression.inference import row_norms
 from normfit.regression.solve import Solution
-from normfit.regression.wald import CONSTANT, Equation, Estimates, Wald, equations_of
+from normfit.regression.wald import CONSTANT, RELATION_ROUNDING, Equation, Estimates, Wald, equations_of
 
 _CLASSICAL_RESOLUTION = 1e-13  # such a covariance has full rank, so only its rounding is a limit
 _SANDWICH_RESOLUTION = 1e-6  # the root of a singular meat has errors near the root of its rounding
@@ -65,6 +65,16 @@ def _column_squares(encoding: Encoding, rows: Rows) -> Floats:
     return encoding.design(rows.block).column_squares()
 
 
+def _uncentred(encoding: Encoding, relations: Floats) -> Floats:
+    if encoding.absorbed and not encoding.has_intercept:  # the effects hold it, and the centres rely on it
+        whole = replace(encoding, terms=(INTERCEPT, *encoding.terms), contrasts=(frozenset(), *encoding.contrasts))
+        return _uncentred(whole, np.pad(relations, ((1, 0), (0, 0))))[1:]
+    basis = basis_of(encoding, set())
+    unsigned = replace(basis, links=[link._replace(share=abs(link.share)) for link in basis.links])
+    uncentred, sizes = basis.uncentre_rows(relations), unsigned.uncentre_rows(np.abs(relations))
+    return np.where(np.abs(uncentred) > RELATION_ROUNDING * sizes, uncentred, 0.0)
+
+
 def _model_relations(fit: Fit) -> Floats:
     """In the file's terms. A column without a weight that stands in no relation is free by itself."""
     encoding, null_space = fit.model.encoding, fit.model.null_space
@@ -74,7 +84,7 @@ def _model_relations(fit: Fit) -> Floats:
         squares = fit.dataset.sum(partial(_column_squares, encoding), "Testing")
         sizes = np.abs(null_space.directions) * np.sqrt(squares / fit.dataset.survey.used)[:, None]
         is_real = (sizes > null_space.tolerances) | is_dependent[:, None]
-        relations = basis_of(encoding, set()).uncentre_rows(np.where(is_real, null_space.directions, 0))
+        relations = _uncentred(encoding, np.where(is_real, null_space.directions, 0))
     lone = np.flatnonzero(is_dependent & ~relations.any(axis=1))
     return np.hstack([relations, np.equal.outer(np.arange(len(is_dependent)), lone)])
 

@@ -24,7 +24,7 @@ CONSTANT = -1
 Equation = Mapping[int, Fraction]
 
 _TYPED_ROUNDING = 1e-12  # typed multiples that cancel this far, as 0.1 * 3 and 0.3 do, are equal
-_RELATION_ROUNDING = 1e-9  # likewise the terms of a relation among columns, which has the errors of a solve
+RELATION_ROUNDING = 1e-9  # likewise the terms of a relation among columns, which has the errors of a solve
 
 
 def equations_of(multiples: Floats, values: Floats) -> list[Equation]:
@@ -130,7 +130,7 @@ class Estimates:
     def _moves(self, equations: Sequence[Equation]) -> Floats:
         moves = _products(equations, self.relations)
         magnitudes = [{column: abs(multiple) for column, multiple in equation.items()} for equation in equations]
-        moves[np.abs(moves) <= _RELATION_ROUNDING * _products(magnitudes, np.abs(self.relations))] = 0
+        moves[np.abs(moves) <= RELATION_ROUNDING * _products(magnitudes, np.abs(self.relations))] = 0
         return moves
 
 
@@ -154,6 +154,6 @@ def _eliminate_relations(rows: Floats, relation_count: int) -> list[int]:
         later = index + 1 + np.flatnonzero(rows[index + 1 :, pivot])
         reduced = rows[later] - np.outer(rows[later, pivot] / row[pivot], row)
         moves = reduced[:, :relation_count]
-        moves[np.abs(moves) <= _RELATION_ROUNDING * np.abs(rows[later, :relation_count])] = 0
+        moves[np.abs(moves) <= RELATION_ROUNDING * np.abs(rows[later, :relation_count])] = 0
         rows[later] = reduced
     return estimable
