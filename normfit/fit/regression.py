@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from normfit.engine.passes import Engine
+from normfit.fit.analysis import analysed
 from normfit.fit.dataset import Source, with_plan
 from normfit.fit.least_squares import by_gradients, by_normal_equation
 from normfit.fit.regression_fit import Fit
@@ -21,7 +22,7 @@ def fit_least_squares(data: Data, options: RegressionOptions, engine: Engine) ->
 
 
 def regress(source: Source, options: RegressionOptions) -> RegressionResult:
-    return _result(_fit(source, options), options)
+    return _result(analysed(_fit(source, options), options), options)
 
 
 def _fit(source: Source, options: RegressionOptions) -> Fit:

@@ -7,6 +7,7 @@ from normfit.errors import Notice
 from normfit.fit.dataset import Dataset
 from normfit.model.metrics import Metrics
 from normfit.model.models import Model, RegressionModel
+from normfit.regression.influence import Influence
 from normfit.table.reading import Reading
 
 NOT_IN_JSON = {"json": False}
@@ -77,6 +78,7 @@ class RegressionResult(Result):
     positive: str | None = None
     deviance: float | None = None
     null_deviance: float | None = None
+    influence: Influence | None = field(default=None, metadata=NOT_IN_JSON)  # of plain least squares
     model: RegressionModel = field(metadata=NOT_IN_JSON)
     dataset: Dataset | None = field(metadata=NOT_IN_JSON)  # a plot reads the rows again
 

@@ -204,7 +204,7 @@ class RegressionOptions(FitOptions):
     @property
     def needs_later_passes(self) -> bool:
         """So that it pays to keep the rows from the first."""
-        return bool(self.cv or self.errors != "classical" or self.diagnose or self.residuals)
+        return bool(self.cv or self.errors != "classical" or self.diagnose or self.steps)
 
     @property
     def baselines(self) -> list[str]:

@@ -1,7 +1,8 @@
 """Predictions as CSV or JSON, written as they come."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
 
 import numpy as np
 import orjson
@@ -15,6 +16,13 @@ from normfit.table.block import Levels
 _FORMULA = re.compile(r"\s*[-+=@＝＋－＠]|[\t\r]")
 _PLAIN_NUMBER = re.compile(r"\s*[-+](?:\d[\d.,' ]*|[.,]\d+)(?:[eE][-+]?\d+)?%?\s*")
 _NEEDS_QUOTES = re.compile(r'[",\r\n;\t]')
+
+
+class Tabular(Protocol):
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    def blocks(self) -> Iterator[Columns]: ...
 
 
 def csv_cell(text: str) -> bytes:
@@ -52,7 +60,7 @@ def _join_rows(columns: list[list[bytes]], *, prefixes: list[bytes], row_end: by
     return b"".join(parts)
 
 
-def csv_chunks(prediction: Prediction, *, for_terminal: bool) -> Iterator[bytes]:
+def csv_chunks(prediction: Tabular, *, for_terminal: bool) -> Iterator[bytes]:
     def encode_text(text: str) -> bytes:
         return csv_cell(escaped(text) if for_terminal else text)
 

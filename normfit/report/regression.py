@@ -2,6 +2,7 @@
 
 from normfit.errors import counted, listing
 from normfit.fit.results import RegressionResult
+from normfit.report.analysis import describe_errors, print_analysis
 from normfit.report.common import print_reading, print_validation
 from normfit.report.text import Column, Printer, number, p_value, weights_to_list
 
@@ -35,6 +36,7 @@ def print_regression(out: Printer, result: RegressionResult) -> None:
     _print_weights(out, result)
     out.line()
     out.facts(_facts(result))
+    print_analysis(out, result)
     print_validation(out, result.cross_validation)
 
 
@@ -93,10 +95,8 @@ def _facts(result: RegressionResult) -> list[tuple[str, str]]:
         facts.append(("F (Wald)", "undefined: it needs more groups than weights"))
     if result.aic is not None:
         facts.append(("AIC, BIC", f"{number(result.aic)}, {number(result.bic)}"))
-    if result.errors == "hc3":
-        facts.append(("Errors", "robust (HC3)"))
-    elif result.errors == "cluster":
-        facts.append(("Errors", f"clustered, {result.clusters:,} groups"))
+    if errors := describe_errors(result):
+        facts.append(("Errors", errors))
     if result.baselines:
         facts.append(("Baselines", listing(f"{name}={level}" for name, level in result.baselines.items())))
     if result.singular:

@@ -32,7 +32,7 @@ Outcome = TypeVar("Outcome")
 def open_table(
     data: Data, options: ReadOptions, expected: Expected, engine: Engine, model_rules: Sequence[Rule] = ()
 ) -> Table:
-    paths = _paths_of(data)
+    paths = paths_of(data)
     if paths.count("-") > 1:
         raise UsageError("Standard input (-) can be named only once.")
     readers = [file_reader(paths[0], options, expected) if paths else arrays_reader(data, expected)]
@@ -103,7 +103,7 @@ def revised(table: Table, doubt: Doubt, engine: Engine) -> Table:
         return revised(revised(table, earlier, engine), doubt, engine)
 
 
-def _paths_of(data: Data) -> tuple[str, ...]:
+def paths_of(data: Data) -> tuple[str, ...]:
     items = list(data) if isinstance(data, list | tuple) else [data]
     paths = tuple(os.fspath(item) for item in items if isinstance(item, str | os.PathLike))
     return paths if len(paths) == len(items) else ()
