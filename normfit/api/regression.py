@@ -1,5 +1,6 @@
 """fit_regression"""
 
+from normfit.api.groups import GroupedResult
 from normfit.api.model import ResultMethods
 from normfit.api.running import engine_for, with_keywords
 from normfit.fit import results
@@ -14,7 +15,7 @@ class RegressionResult(results.RegressionResult, ResultMethods):
     """Its attributes are the fields of `normfit regress --json`."""
 
 
-def run_regression(data: Data, options: RegressionOptions) -> RegressionResult:
+def run_regression(data: Data, options: RegressionOptions) -> RegressionResult | GroupedResult:
     """Least squares. `data` is a path, a list of paths, a DataFrame, an array, or a pair (features, target).
 
     The options are those of `normfit regress`. Raises UsageError or InputError, with a message that gives the fix.
@@ -22,12 +23,13 @@ def run_regression(data: Data, options: RegressionOptions) -> RegressionResult:
     if options.residuals is not None:
         check_destination(options.residuals, paths_of(data))
     with engine_for(options) as engine:
-        result = RegressionResult(**vars(fit_least_squares(data, options, engine)))
+        fit = fit_least_squares(data, options, engine)
+    result = (RegressionResult if isinstance(fit, results.RegressionResult) else GroupedResult)(**vars(fit))
     save_residuals(result, options)
     return result
 
 
-def save_residuals(result: RegressionResult, options: RegressionOptions) -> None:
+def save_residuals(result: RegressionResult | GroupedResult, options: RegressionOptions) -> None:
     """Where the options ask for them."""
     if options.residuals is None:
         return
@@ -35,7 +37,7 @@ def save_residuals(result: RegressionResult, options: RegressionOptions) -> None
     from normfit.report.residuals import write_residuals
 
     with engine_for(options) as engine:
-        write_residuals(options.residuals, ResidualTable([({}, result)], engine))
+        write_residuals(options.residuals, ResidualTable.of(result, engine))
 
 
 fit_regression = with_keywords(RegressionOptions, run_regression, "fit_regression")

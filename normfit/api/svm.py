@@ -1,5 +1,6 @@
 """fit_svm"""
 
+from normfit.api.groups import GroupedResult
 from normfit.api.model import ResultMethods
 from normfit.api.running import engine_for, with_keywords
 from normfit.fit import svm
@@ -11,13 +12,14 @@ class SvmResult(svm.SvmResult, ResultMethods):
     """Its attributes are the fields of `normfit svm --json`."""
 
 
-def run_svm(data: Data, options: SvmOptions) -> SvmResult:
+def run_svm(data: Data, options: SvmOptions) -> SvmResult | GroupedResult:
     """A soft-margin SVM. `data` is a path, a list of paths, a DataFrame, an array, or a pair (features, labels).
 
     The options are those of `normfit svm`. Raises UsageError or InputError, with a message that gives the fix.
     """
     with engine_for(options) as engine:
-        return SvmResult(**vars(svm.fit_classifier(data, options, engine)))
+        fit = svm.fit_classifier(data, options, engine)
+    return (SvmResult if isinstance(fit, svm.SvmResult) else GroupedResult)(**vars(fit))
 
 
 fit_svm = with_keywords(SvmOptions, run_svm, "fit_svm")

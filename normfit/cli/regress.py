@@ -31,6 +31,7 @@ def regress(
 ) -> None:
     """Fit least squares by the normal equation, and warn if the matrix is singular."""
     check_outputs(files, save, plot, options.residuals)
+    from normfit.api.groups import GroupedResult
     from normfit.api.regression import run_regression, save_residuals
 
     # The residuals wait for --strict, like the other files.
@@ -40,8 +41,12 @@ def regress(
         save_residuals(result, replace(options, progress=progress))
 
     def report(out: "Printer") -> None:
+        from normfit.report.groups import print_groups
         from normfit.report.regression import print_regression
 
-        print_regression(out, result)
+        if isinstance(result, GroupedResult):
+            print_groups(out, result)
+        else:
+            print_regression(out, result)
 
     deliver(result, None if json else report, strict, save, plot, write_rows if options.residuals is not None else None)

@@ -40,13 +40,21 @@ def svm(
     if show is not None and show != "all":
         require_usage(show.isdecimal() and len(show) <= _LONGEST_COUNT, "--show takes a count, or all.")
     check_outputs(files, save, plot)
+    from normfit.api.groups import GroupedResult
     from normfit.api.svm import run_svm
 
     result = watched(lambda progress: run_svm(files, replace(options, progress=progress)))
 
     def report(out: "Printer") -> None:
+        from normfit.report.common import print_reading
+        from normfit.report.groups import print_groups
         from normfit.report.svm import SHOWN_VECTORS, print_svm
 
-        print_svm(out, result, None if show == "all" else int(show or SHOWN_VECTORS), show is not None)
+        vectors = None if show == "all" else int(show or SHOWN_VECTORS)
+        if isinstance(result, GroupedResult):
+            print_groups(out, result, vectors=vectors, show_is_given=show is not None)
+        else:
+            print_reading(out, result)
+            print_svm(out, result, vectors, show is not None)
 
     deliver(result, None if json else report, strict, save, plot)

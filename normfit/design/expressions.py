@@ -18,8 +18,8 @@ Kind = Literal[
     "or", "and", "not", "comparison", "in", "sum", "product", "negative", "power", "call", "name", "number", "text"
 ]
 _BINDING: dict[Kind, int] = {
-    **{"or": 0, "and": 1, "not": 2, "comparison": 3, "in": 3, "sum": 4, "product": 5, "negative": 6, "power": 7},
-    **{"call": 8, "name": 8, "number": 8, "text": 8},
+    "or": 0, "and": 1, "not": 2, "comparison": 3, "in": 3, "sum": 4, "product": 5, "negative": 6, "power": 7,
+    "call": 8, "name": 8, "number": 8, "text": 8,
 }
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _SYNONYMS = {"=": "==", "<>": "!=", "**": "^", "&": "and", "&&": "and", "|": "or", "||": "or", "!": "not"}

@@ -8,17 +8,24 @@ import numpy as np
 from normfit.engine.passes import Engine
 from normfit.fit.analysis import analysed
 from normfit.fit.dataset import Source, with_plan
+from normfit.fit.groups import GroupedResult, fit_groups
 from normfit.fit.least_squares import by_gradients, by_normal_equation
 from normfit.fit.regression_fit import Fit
 from normfit.fit.results import RegressionResult
 from normfit.numerics.arrays import finite_or_none
-from normfit.options import RegressionOptions
+from normfit.options import RegressionOptions, as_list
 from normfit.regression.inference import Inference
 from normfit.table.formats import Data
 
 
-def fit_least_squares(data: Data, options: RegressionOptions, engine: Engine) -> RegressionResult:
-    return with_plan(data, options, engine, partial(regress, options=options))
+def fit_least_squares(data: Data, options: RegressionOptions, engine: Engine) -> RegressionResult | GroupedResult:
+    fit_one = partial(regress, options=options)
+    if not as_list(options.by):
+        return with_plan(data, options, engine, fit_one)
+    from normfit.fit.stacked_groups import can_stack, fit_stacked
+
+    fit_many = partial(fit_stacked, options) if can_stack(options) else None
+    return with_plan(data, options, engine, partial(fit_groups, command="regress", fit_one=fit_one, fit_many=fit_many))
 
 
 def regress(source: Source, options: RegressionOptions) -> RegressionResult:

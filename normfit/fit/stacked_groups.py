@@ -12,7 +12,7 @@ from normfit.fit.regrouping import BUCKET_CELLS
 from normfit.model.models import Model, RegressionModel, Uncertainty
 from normfit.numerics.arrays import Floats, Ints
 from normfit.options import RegressionOptions
-from normfit.regression.distributions import f_tail, t_quantile
+from normfit.regression.distributions import f_tails, t_quantiles
 from normfit.regression.stacked import StackedSolutions, solve_stacked
 from normfit.regression.statistics import SumsOfSquares, t_tests
 from normfit.table.block import Block
@@ -87,7 +87,7 @@ def _results(
         log_weights=solutions.log_weights[sound],
     )
     roots = solutions.roots[sound] * sums.residual_sd[:, None, None]
-    quantiles = t_quantile(options.confidence, sums.residual_df)
+    quantiles = t_quantiles(options.confidence, sums.residual_df)
     std_errors = np.linalg.norm(roots, axis=2)
     per_weight = {
         "weight": coefficients,
@@ -100,7 +100,7 @@ def _results(
         "rss": sums.rss,
         "r_squared": sums.explained / (sums.explained + sums.rss),
         "f_statistic": sums.f_statistic,
-        "f_p_value": f_tail(sums.f_statistic, sums.model_df, sums.residual_df),
+        "f_p_value": f_tails(sums.f_statistic, sums.model_df, sums.residual_df),
     }
     headings = ["name", *per_weight]
     cells = [_cells(values.ravel()) for values in per_weight.values()]

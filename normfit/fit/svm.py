@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from normfit.engine.passes import Engine
 from normfit.errors import InputError, Notice, require_usage
 from normfit.fit.dataset import Dataset, Rows, Source, with_plan
 from normfit.fit.folds import Folds
+from normfit.fit.groups import GroupedResult, fit_groups
 from normfit.fit.labels import Classes, check_labels
 from normfit.fit.machines import MachineResult
 from normfit.fit.results import NOT_IN_JSON, Result
@@ -30,9 +31,6 @@ from normfit.svm.multiclass import Hyperparameters, TrainingSet
 from normfit.svm.scaling import column_moments
 from normfit.svm.solution import SolverSettings
 from normfit.table.formats import Data
-
-if TYPE_CHECKING:
-    from normfit.fit.groups import GroupedResult
 
 _MOST_SHOWN_COLUMNS = 12
 
@@ -80,12 +78,10 @@ class _Examples:
     notices: list[Notice]
 
 
-def fit_classifier(data: Data, options: SvmOptions, engine: Engine) -> "SvmResult | GroupedResult":
+def fit_classifier(data: Data, options: SvmOptions, engine: Engine) -> SvmResult | GroupedResult:
     fit_one = partial(classify, options=options)
     if not as_list(options.by):
         return with_plan(data, options, engine, fit_one)
-    from normfit.fit.groups import fit_groups
-
     return with_plan(data, options, engine, partial(fit_groups, command="svm", fit_one=fit_one))
 
 

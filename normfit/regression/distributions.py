@@ -3,25 +3,38 @@
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from normfit.numerics.arrays import Floats
 
 
-def t_two_tails(t: Floats, df: float) -> Floats:
-    return 2 * np.asarray(special.stdtr(df or np.nan, -np.abs(t)), np.float64)
+def _defined(df: ArrayLike) -> Floats:
+    return np.where(np.greater(df, 0), df, np.nan)
+
+
+def t_two_tails(t: Floats, df: ArrayLike) -> Floats:
+    return 2 * np.asarray(special.stdtr(_defined(df), -np.abs(t)), np.float64)
+
+
+def t_quantiles(confidence: float, df: ArrayLike) -> Floats:
+    """The half-width, in standard errors, of an interval of this confidence."""
+    return -np.asarray(special.stdtrit(_defined(df), (1 - confidence) / 2), np.float64)
 
 
 def t_quantile(confidence: float, df: float) -> float:
-    """The half-width, in standard errors, of an interval of this confidence."""
-    return -float(special.stdtrit(df or np.nan, (1 - confidence) / 2))
+    return float(t_quantiles(confidence, df))
 
 
 def chi_squared_tail(statistic: float, df: float) -> float:
-    return float(special.chdtrc(df or np.nan, statistic))
+    return float(special.chdtrc(_defined(df), statistic))
+
+
+def f_tails(statistics: float | Floats, model_df: float, residual_df: ArrayLike) -> Floats:
+    return np.asarray(special.fdtrc(_defined(model_df), _defined(residual_df), statistics), np.float64)
 
 
 def f_tail(statistic: float, model_df: float, residual_df: float) -> float:
     if math.isinf(residual_df):
         return chi_squared_tail(statistic * model_df, model_df)
-    return float(special.fdtrc(model_df or np.nan, residual_df or np.nan, statistic))
+    return float(f_tails(statistic, model_df, residual_df))

@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from normfit.numerics.arrays import Floats, row_sums_of_squares
-from normfit.regression.distributions import f_tail, t_quantile, t_two_tails
+from normfit.regression.distributions import f_tail, t_quantile
 from normfit.regression.sandwich import Meat
 from normfit.regression.solve import Solution, centred_gram
+from normfit.regression.statistics import SumsOfSquares, t_tests
 
 _NEGLIGIBLE_VARIANCE = 1e-10  # rounding explains this fraction of a variance
 _SINGULAR_EIGENVALUE = 1e-13  # beside the largest, an eigenvalue this small is a rounded zero
@@ -61,12 +62,17 @@ def infer(solution: Solution, weights: Floats, confidence: float, meat: Meat | N
     `absorbed` is the rank of fixed effects that were eliminated before the solution was found.
     """
     basis = solution.basis
-    rows = solution.moments.rows
     rss, explained = solution.sums_of_squares
-    residual_df = rows - solution.rank - absorbed
-    model_df = solution.rank - int(basis.has_intercept)
-    residual_variance = rss / residual_df if residual_df else math.nan
-    total_variance = (rss + explained) / (rows - int(basis.has_intercept)) if rss + explained else math.nan
+    sums = SumsOfSquares(
+        rss=rss,
+        explained=explained,
+        rows=solution.moments.rows,
+        rank=solution.rank,
+        has_intercept=basis.has_intercept,
+        log_weights=solution.moments.log_weights,
+        absorbed=absorbed,
+    )
+    residual_df = int(sums.residual_df)
 
     uncentred_root = basis.uncentre_rows(solution.root)
     inverse_diagonal = np.where(solution.kept, row_sums_of_squares(uncentred_root), np.nan)  # of X'X
@@ -76,32 +82,23 @@ def infer(solution: Solution, weights: Floats, confidence: float, meat: Meat | N
 
     if meat is None:
         errors = _Errors(
-            std_error=math.sqrt(residual_variance) * np.sqrt(inverse_diagonal),
-            f_statistic=explained / model_df / residual_variance if model_df and residual_variance > 0 else math.nan,
+            std_error=sums.residual_sd * np.sqrt(inverse_diagonal),
+            f_statistic=float(sums.f_statistic),
             test_df=residual_df,
-            covariance_root=solution.root * math.sqrt(residual_variance),
+            covariance_root=solution.root * sums.residual_sd,
         )
     else:
         errors = _sandwich_errors(solution, meat, uncentred_root, inverse_diagonal, residual_df)
 
-    t = weights / np.where(errors.std_error > 0, errors.std_error, np.nan)
-    half_width = errors.std_error * t_quantile(confidence, errors.test_df)
-    deviance = _deviance(solution)
-    parameters = solution.rank + absorbed + 1  # the residual variance is one
+    tests = t_tests(weights, errors.std_error, errors.test_df, t_quantile(confidence, errors.test_df))
+    statistics: dict[str, Any] = tests | {name: float(value) for name, value in sums.measures().items()}
     covariance_root = errors.covariance_root if residual_df else None
     return Inference(
         std_error=errors.std_error,
-        t=t,
-        p_value=t_two_tails(t, errors.test_df),
-        ci_low=weights - half_width,
-        ci_high=weights + half_width,
         vif=vif,
-        residual_sd=math.sqrt(residual_variance),
-        adjusted_r_squared=1 - residual_variance / total_variance,
+        **statistics,
         f_statistic=errors.f_statistic,
-        f_p_value=f_tail(errors.f_statistic, model_df, errors.test_df),
-        aic=deviance + 2 * parameters,
-        bic=deviance + math.log(rows) * parameters,
+        f_p_value=f_tail(errors.f_statistic, sums.model_df, errors.test_df),
         test_df=errors.test_df,
         covariance_root=covariance_root,
         uncentred_root=None if covariance_root is None else basis.uncentre_rows(covariance_root),
@@ -114,15 +111,6 @@ def row_norms(matrix: Floats) -> Floats:
     scales = np.ldexp(1.0, np.frexp(np.abs(matrix).max(axis=1, initial=0))[1])
     norms: Floats = scales * np.sqrt(row_sums_of_squares(matrix / scales[:, None]))
     return norms
-
-
-def _deviance(solution: Solution) -> float:
-    """-2 times the Gaussian log-likelihood."""
-    rows = solution.moments.rows
-    rss, _ = solution.sums_of_squares
-    if not rss:
-        return math.nan
-    return rows * (math.log(2 * math.pi * rss / rows) + 1) - solution.moments.log_weights
 
 
 def _sandwich_errors(

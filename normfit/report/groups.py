@@ -6,8 +6,11 @@ from typing import Any
 from normfit.design.groups import describe_key
 from normfit.errors import counted, listing
 from normfit.fit.groups import Group, GroupedResult
-from normfit.fit.results import Result
+from normfit.fit.results import RegressionResult
+from normfit.fit.svm import SvmResult
+from normfit.report.analysis import describe_errors, print_analysis
 from normfit.report.common import print_reading
+from normfit.report.svm import print_svm
 from normfit.report.text import Column, Printer, number, percent
 
 _MOST_GROUPS = 500  # a longer table shows the first _SHOWN_GROUPS
@@ -17,8 +20,8 @@ _DIGITS = 5
 _ERROR_DIGITS = 3
 
 
-def print_groups(out: Printer, result: GroupedResult, details: Callable[[Printer, Result], None] | None) -> None:
-    """`details` prints what the options ask of each group, beyond its line."""
+def print_groups(out: Printer, result: GroupedResult, *, vectors: int | None = 0, show_is_given: bool = False) -> None:
+    """Below the table comes whatever else the options ask of each group, such as an SVM's `vectors`."""
     print_reading(out, result)
     groups = result.groups if len(result.groups) <= _MOST_GROUPS else result.groups[:_SHOWN_GROUPS]
     fitted = [group for group in result.groups if not group.error]
@@ -32,10 +35,14 @@ def print_groups(out: Printer, result: GroupedResult, details: Callable[[Printer
     baselines = {f"{name}={level}" for group in fitted for name, level in group.fields.get("baselines", {}).items()}
     if baselines:
         out.line(f"Baselines: {listing(sorted(baselines))}.", style="dim")
-    for group in groups if details else ():
-        if details and group.result:
+    for group in groups:
+        own = group.result
+        if isinstance(own, RegressionResult) and (own.steps or own.anova or own.hypotheses or own.diagnostics):
             out.heading(f"Group {describe_key(group.key)}")
-            details(out, group.result)
+            print_analysis(out, own)
+        elif isinstance(own, SvmResult) and (show_is_given or own.path):
+            out.heading(f"Group {describe_key(group.key)}")
+            print_svm(out, own, vectors, show_is_given)
 
 
 def _kind(fields: dict[str, Any]) -> str:
@@ -60,9 +67,9 @@ def _print_table(out: Printer, first: list[Column], groups: list[Group], last: l
         count -= 1
     out.table(table(count, with_errors=with_errors))
     if with_errors:
-        errors = next(group.fields["errors"] for group in groups if group.fields.get("errors"))
-        kind = {"hc3": "Robust (HC3) standard", "cluster": "Clustered standard", "hac": "Newey-West standard"}
-        out.line(f"{kind.get(errors, 'Standard')} errors are in brackets.", style="dim")
+        example = next((group.result for group in groups if isinstance(group.result, RegressionResult)), None)
+        kind = example and example.errors != "classical" and describe_errors(example)
+        out.line(f"Standard errors are in brackets{': ' + kind.split(', ')[0] if kind else ''}.", style="dim")
     elif has_errors or count < len(names):
         left_out = [counted(len(names) - count, "more weight")] if count < len(names) else []
         left_out += ["the standard errors"] if has_errors else []

@@ -8,7 +8,7 @@ import numpy as np
 from normfit.errors import counted
 from normfit.fit.machines import MachineResult, total_slack_counts
 from normfit.fit.svm import SvmResult
-from normfit.report.common import print_metrics, print_reading, print_validation
+from normfit.report.common import print_metrics, print_validation
 from normfit.report.text import Column, Printer, number, percent, weights_to_list
 from normfit.svm.slack import CATEGORIES
 
@@ -35,7 +35,6 @@ def category_name(category: str) -> str:
 
 def print_svm(out: Printer, result: SvmResult, show: int | None, show_is_given: bool) -> None:
     """`show` is how many support vectors to list, or None for all."""
-    print_reading(out, result)
     if result.path:
         _print_path(out, result, result.path)
     machines = result.machines
