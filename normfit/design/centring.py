@@ -12,7 +12,7 @@ from math import comb, prod
 import numpy as np
 
 from normfit.design.encoding import Encoding
-from normfit.design.terms import lowered
+from normfit.design.terms import Factor, lowered
 from normfit.numerics.arrays import EPSILON
 from normfit.regression.basis import DECIMAL_ROUNDING, Basis, Link
 from normfit.table.block import Block
@@ -40,7 +40,23 @@ def centres_of(encoding: Encoding, block: Block, *, lone_only: bool) -> dict[str
         middle = sample[slot, (counts[slot] - 1) // 2] if counts[slot] else 0.0
         if middle > 0 or (middle and factor.kind != "log"):
             centres[variable] = float(np.log(middle) if factor.kind == "log" else middle)
+    if encoding.subtracts_offset and encoding.target.variable in allowed:
+        centres[encoding.target.variable] = _centre_less_offset(encoding, block)
     return centres
+
+
+def _centre_less_offset(encoding: Encoding, block: Block) -> float:
+    with np.errstate(all="ignore"):
+        values = encoding.variable(block, encoding.target) - encoding.offsets(block)
+    values = np.sort(values[np.isfinite(values)])
+    return float(values[(len(values) - 1) // 2]) if len(values) else 0.0
+
+
+def _has_log(encoding: Encoding, factor: Factor) -> bool:
+    if factor.column not in encoding.derived:
+        return factor.kind == "log"
+    node = encoding.derived[factor.column]
+    return node.kind == "call" and node.text in ("log", "log10")
 
 
 def whole_columns(block: Block) -> set[str]:
@@ -76,5 +92,5 @@ def basis_of(encoding: Encoding, whole: set[str]) -> Basis:
             links.append(
                 Link(lower_column, column, Fraction(prod(shares)), sum(drops), rounding if sum(drops) == 1 else 0.0)
             )
-    has_log = np.array([any(factor.kind == "log" for factor in full.terms[place]) for place, _ in full.keys])
+    has_log = np.array([any(_has_log(full, factor) for factor in full.terms[place]) for place, _ in full.keys])
     return Basis(links, has_log, encoding.has_intercept)

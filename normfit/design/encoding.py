@@ -1,7 +1,7 @@
 """The column encoding: learnt at the fit, saved with the model, and used for every block after that."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import product
@@ -10,6 +10,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from normfit.design.binding import Holds, bind
+from normfit.design.evaluation import Evaluation
+from normfit.design.expressions import Node, parse
 from normfit.design.levels import Matching
 from normfit.design.survey import missing_option
 from normfit.design.terms import ALL_SPARSE_FEATURES, INTERCEPT, Factor, Term
@@ -17,10 +20,11 @@ from normfit.errors import InputError
 from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.double_double import DoubleDouble, DoubleDoubleMatrix, double_double
 from normfit.numerics.matrix import Matrix, Sparse, csr
-from normfit.table.block import Block, Locator, Role, Use
+from normfit.table.block import Block, Levels, Locator, Role, Use
 
 INTERCEPT_NAME = "(intercept)"
 _MOST_DENSE_LEVELS = 16  # a term with more columns than this is stored sparse
+_HOLDS: dict[Role, Holds] = {"number": "numbers", "date": "dates", "category": "text", "category with blank": "text"}
 
 # A column of the design: its term's place, and the levels (or the LIBSVM index) that it stands for.
 Key = tuple[int, tuple[Any, ...]]
@@ -52,6 +56,8 @@ class Encoding:
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     baselines: Mapping[str, str] = field(default_factory=dict)
     absorbed: tuple[str, ...] = ()  # categories whose effects are fitted beside the design
+    # The columns that are computed from the file's, each by its canonical text. They are in `columns` too.
+    derived: Mapping[str, Node] = field(default_factory=dict)
     offset: Factor | None = None  # a term whose weight is 1
     subtracts_offset: bool = False  # least squares fits the target less the offset; a family adds it to its predictor
     sparse_indices: tuple[int, ...] = ()
@@ -80,7 +86,16 @@ class Encoding:
 
     @cached_property
     def features(self) -> list[str]:
-        return list(dict.fromkeys(factor.column for factor in self.inputs))
+        """The file's columns that a prediction needs."""
+        return list(dict.fromkeys(name for factor in self.inputs for name in self.columns_of(factor)))
+
+    @property
+    def target_columns(self) -> list[str]:
+        return self.columns_of(self.target)
+
+    def columns_of(self, factor: Factor) -> list[str]:
+        """Those of the file that it is made from."""
+        return self.derived[factor.column].names if factor.column in self.derived else [factor.column]
 
     @cached_property
     def inputs(self) -> list[Factor]:
@@ -92,7 +107,7 @@ class Encoding:
         return [factor.column for factor in self.factors if factor.kind == "level"]
 
     def uses(self, *, with_target: bool = True) -> list[Use]:
-        names = [*self.features, self.target.column] if with_target else self.features
+        names = dict.fromkeys([*self.features, *self.target_columns]) if with_target else self.features
         columns = ((name, self.columns[name]) for name in names)
         uses = [Use(name, column.role, column.scaled, column.posix_years) for name, column in columns]
         return uses + [Use(name, "category") for name in self.absorbed if name not in self.categories]
@@ -134,7 +149,8 @@ class Encoding:
     def sources(self) -> list[frozenset[str]]:
         """For each column of the design, the file's columns that it is made from."""
         pairs = zip(self.keys, self.names, strict=True)
-        return [frozenset(factor.column or name for factor in self.terms[place]) for (place, _), name in pairs]
+        by_term = [[column for factor in term for column in self.columns_of(factor)] for term in self.terms]
+        return [frozenset(column or name for column in by_term[place]) for (place, _), name in pairs]
 
     @cached_property
     def with_target(self) -> "Encoding":
@@ -149,6 +165,45 @@ class Encoding:
         indices = () if block.sparse is None else tuple(np.unique(block.sparse.indices).tolist())
         return replace(self, levels=levels, baselines={}, sparse_indices=indices)
 
+    def _evaluation(self, block: Block) -> Evaluation:
+        return Evaluation(block, self.codes, self.decimal)
+
+    @cached_property
+    def codes(self) -> frozenset[str]:
+        """The text columns in which an expression tells levels apart by their case."""
+        return frozenset(name for name, column in self.columns.items() if column.matching == "exact")
+
+    def with_derived(self, block: Block, locate: Locator | None = None, *, with_target: bool = True) -> Block:
+        """With `locate`, an undefined value is an error; without, it is missing."""
+        if not self.derived:
+            return block
+        wanted = {factor.column for factor in ([*self.inputs, self.target] if with_target else self.inputs)}
+        numbers, levels = {}, dict(block.levels)
+        for name, node in self.derived.items():
+            if name not in wanted:
+                continue
+            evaluation = self._evaluation(block)
+            fix = "Change the expression, or leave out such rows."
+            values = evaluation.checked(node, locate, fix) if locate else evaluation.values(node)
+            if self.columns[name].role == "number":
+                numbers[name] = values
+            else:  # a condition as the class
+                levels[name] = Levels(np.nan_to_num(values, nan=-1).astype(np.intp), ["0", "1"]).take(slice(None))
+        slots = {**block.slots, **{name: slot for slot, name in enumerate(numbers, len(block.numbers))}}
+        return replace(block, numbers=np.vstack([block.numbers, *numbers.values()]), slots=slots, levels=levels)
+
+    def check_derived(self, block: Block, locate: Locator) -> None:
+        """For new rows that already have their derived columns."""
+        if any(np.isnan(block.column(one.column)).any() for one in self.inputs if one.column in self.derived):
+            self.with_derived(block, locate, with_target=False)
+
+    def variable(self, block: Block, factor: Factor) -> Floats:
+        """As it is: not centred, and without its power."""
+        if factor.column not in block.slots:
+            return self._evaluation(block).values(self.derived[factor.column])
+        column = block.column(factor.column)
+        return np.log(column) if factor.kind == "log" else column
+
     def check_logs(self, block: Block, locate: Locator, *, with_target: bool = True) -> None:
         for factor in [*self.inputs, self.target] if with_target else self.inputs:
             if factor.kind == "log" and (bad := block.column(factor.column) <= 0).any():
@@ -162,18 +217,18 @@ class Encoding:
 
     def offsets(self, block: Block) -> Floats | float:
         """Never centred."""
-        return 0.0 if self.offset is None else _variable(block, self.offset) ** self.offset.power
+        return 0.0 if self.offset is None else self.variable(block, self.offset)
 
     def values(self, block: Block, factor: Factor) -> Floats:
         """Centred; and for the target of least squares, less the offset."""
-        variable = _variable(block, factor)
+        variable = self.variable(block, factor)
         if self.subtracts_offset and factor == self.target:
             variable = variable - self.offsets(block)
         centred = variable - self.centres.get(factor.variable, 0.0)
         return reduce(mul, [centred] * factor.power)
 
     def exact_values(self, block: Block, factor: Factor) -> DoubleDouble:
-        centred = double_double(_variable(block, factor)) - self.centres.get(factor.variable, 0.0)
+        centred = double_double(self.variable(block, factor)) - self.centres.get(factor.variable, 0.0)
         if self.subtracts_offset and factor == self.target:
             centred = centred - self.offsets(block)
         return reduce(mul, [centred] * factor.power)
@@ -244,9 +299,22 @@ class Encoding:
         return places
 
 
-def _variable(block: Block, factor: Factor) -> Floats:
-    column = block.column(factor.column)
-    return np.log(column) if factor.kind == "log" else column
+def reparsed(texts: Collection[str], columns: Mapping[str, Column]) -> dict[str, Node]:
+    """The derived columns of a saved model. Raises ValueError or KeyError if they do not fit its columns."""
+
+    def holds(name: str) -> Holds:
+        if name in texts:
+            raise ValueError(name)
+        return _HOLDS[columns[name].role]
+
+    try:
+        derived = {text: bind(parse(text, ""), holds, "") for text in texts}
+    except InputError as error:
+        raise ValueError(error) from None
+    for text, node in derived.items():
+        if not node.names or columns[text].role not in ("number", "numbered label" if node.is_condition else "number"):
+            raise ValueError(text)
+    return derived
 
 
 def _side_by_side(parts: list[Sparse]) -> Sparse | None:

@@ -15,11 +15,36 @@ _KEYWORDS = ("and", "or", "not", "in")
 
 # From the loosest binding to the tightest.
 Kind = Literal[
-    "or", "and", "not", "comparison", "in", "sum", "product", "negative", "power", "call", "name", "number", "text"
+    "or",
+    "and",
+    "not",
+    "comparison",
+    "in",
+    "sum",
+    "product",
+    "negative",
+    "power",
+    "call",
+    "name",
+    "number",
+    "text",
+    "category",  # a column of text, once the expression is bound
 ]
 _BINDING: dict[Kind, int] = {
-    **{"or": 0, "and": 1, "not": 2, "comparison": 3, "in": 3, "sum": 4, "product": 5, "negative": 6, "power": 7},
-    **{"call": 8, "name": 8, "number": 8, "text": 8},
+    "or": 0,
+    "and": 1,
+    "not": 2,
+    "comparison": 3,
+    "in": 3,
+    "sum": 4,
+    "product": 5,
+    "negative": 6,
+    "power": 7,
+    "call": 8,
+    "name": 8,
+    "number": 8,
+    "text": 8,
+    "category": 8,
 }
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _SYNONYMS = {"=": "==", "<>": "!=", "**": "^", "&": "and", "&&": "and", "|": "or", "||": "or", "!": "not"}
@@ -30,7 +55,7 @@ _NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _PLAIN_NAME = re.compile(r"[^\W\d][\w.]*")
 _CALL = re.compile(r"([^\W\d][\w.]*)\s*\(")
 _WORDS = re.compile(r"[^\W\d][\w.:]*(?: +(?!(?:and|or|not|in)\b)[^\W\d][\w.:]*)*", re.IGNORECASE)
-_QUOTED = re.compile(r""""(?:[^"]|"")*"|'(?:[^']|'')*'|`(?:[^`]|``)*`""")
+QUOTED = re.compile(r""""(?:[^"]|"")*"|'(?:[^']|'')*'|`(?:[^`]|``)*`""")
 _INSIDE_WORD = re.compile(r"[\w.]{2}")
 
 
@@ -53,7 +78,7 @@ class Node(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys(node.text for node in self.walk() if node.kind == "name"))
+        return list(dict.fromkeys(node.text for node in self.walk() if node.kind in ("name", "category")))
 
     def renamed(self, rename: Callable[[str], str]) -> "Node":
         if self.kind == "name":
@@ -70,7 +95,7 @@ class Node(NamedTuple):
 
     def __str__(self) -> str:
         """Parsing this gives the same tree."""
-        if self.kind == "name":
+        if self.kind in ("name", "category"):
             is_plain = _PLAIN_NAME.fullmatch(self.text) and self.text.lower() not in _KEYWORDS
             return self.text if is_plain else _in_quotes(self.text, "`")
         if self.kind == "text":
@@ -230,7 +255,7 @@ class _Parser:
             return Node("name", name)
         if self._take("("):
             return self._bracketed()
-        if found := self._match(_QUOTED):
+        if found := self._match(QUOTED):
             self._at = found.end()
             quote = found[0][0]
             return Node("name" if quote == "`" else "text", found[0][1:-1].replace(2 * quote, quote))

@@ -33,8 +33,15 @@ def _is_plainly_cased(level: str) -> bool:
     return level in (level.lower(), level.upper(), level.title(), level.capitalize())
 
 
-def _are_short_codes(levels: Iterable[str]) -> bool:
+def are_short_codes(levels: Iterable[str]) -> bool:
     return all(len(_folded(level)) <= _LONGEST_CODE for level in levels if level[0] != "(")
+
+
+def spelling_key(level: str, decimal: str, *, keeps_case: bool) -> str:
+    """The same for spellings that merge. Case is kept among short codes."""
+    if number := whole_number(level, decimal):
+        return number
+    return level if keeps_case or not _is_plainly_cased(level) else _folded(level)
 
 
 def merged_spellings(counts: Mapping[str, int], decimal: str) -> dict[str, str]:
@@ -45,7 +52,7 @@ def merged_spellings(counts: Mapping[str, int], decimal: str) -> dict[str, str]:
     groups: dict[tuple[bool, str], list[str]] = {}
     for level in counts:
         groups.setdefault((level in numbers, numbers.get(level) or _folded(level)), []).append(level)
-    are_codes = _are_short_codes(counts)
+    are_codes = are_short_codes(counts)
     aliases: dict[str, str] = {}
     for (is_number, _), spellings in groups.items():
         if len(spellings) > 1 and (is_number or (not are_codes and all(map(_is_plainly_cased, spellings)))):
@@ -78,7 +85,7 @@ class LevelFinder:
     @cached_property
     def _by_folding(self) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = {}
-        for level in () if _are_short_codes(self.levels) else self.levels:
+        for level in () if are_short_codes(self.levels) else self.levels:
             groups.setdefault(_folded(level), []).append(level)
         return groups
 

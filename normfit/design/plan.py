@@ -2,20 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from normfit import limits
+from normfit.design.binding import Holds, bind
 from normfit.design.encoding import Column, Encoding
-from normfit.design.terms import (
-    ALL_SPARSE_FEATURES,
-    INTERCEPT,
-    Factor,
-    Term,
-    is_term,
-    lowered,
-    parse_factor,
-    parse_term,
-    unknown_term,
-)
+from normfit.design.expressions import Node
+from normfit.design.filtering import Filter
+from normfit.design.operands import code_columns, holds, unseen_levels
+from normfit.design.terms import ALL_SPARSE_FEATURES, INTERCEPT, OTHER_COLUMNS, Factor, Term, TermParser, lowered
 from normfit.errors import InputError, Notice, listing, quoted, require_usage
 from normfit.options import FitOptions, RegressionOptions, as_list
 from normfit.table.block import Role, Use
@@ -38,7 +33,8 @@ class Plan:
     weights: str | None
     clusters: tuple[str, ...]
     by: tuple[str, ...]
-    where: str | None
+    where: Filter | None
+    presumed_codes: frozenset[str]  # compared as short codes, on the evidence of the first rows
     baselines: Mapping[str, str]
     added_powers: Mapping[Term, str]  # by --degree, each with its column
     target_is_guessed: bool
@@ -49,6 +45,7 @@ class Plan:
 class _Named:
     """The columns that the options name."""
 
+    parser: TermParser
     terms: list[Term]
     offset: Factor | None
     ignored: frozenset[str]
@@ -60,18 +57,20 @@ class _Named:
 
     @classmethod
     def of(cls, options: FitOptions, finder: Finder) -> "_Named":
-        texts = split_list(options.features, lambda text: is_term(text, finder))
-        if as_list(options.features) and not texts:
+        parser = TermParser(finder)
+        terms = parser.features(options.features)
+        if as_list(options.features) and not terms:
             raise InputError("--features is empty. Name at least one column, or leave it out to use them all.")
         weights = None if options.weights is None else finder.one(options.weights, "--weights")
         clusters, absorbed, offset = [], [], None
         if isinstance(options, RegressionOptions):
             clusters, absorbed = finder.many(options.cluster, "--cluster"), finder.many(options.absorb, "--absorb")
-            if options.offset is not None and (offset := parse_factor(str(options.offset), finder)) is None:
-                raise unknown_term(str(options.offset), finder, "--offset")
+            if options.offset is not None:
+                offset = parser.powered(parser.single(str(options.offset), "--offset"), "--offset")
         require_usage(len(clusters) <= 2, "--cluster takes one column or two.")
         return cls(
-            terms=[parse_term(text, finder) for text in texts],
+            parser=parser,
+            terms=terms or [OTHER_COLUMNS],
             offset=offset,
             ignored=frozenset(finder.many(options.ignore, "--ignore")),
             categorical=frozenset(finder.many(options.categorical, "--categorical")),
@@ -83,11 +82,21 @@ class _Named:
 
     @property
     def in_terms(self) -> set[str]:
-        return {factor.column for term in self.terms for factor in term}
+        return {
+            name for term in self.terms if term != OTHER_COLUMNS for one in term for name in self.parser.columns(one)
+        }
+
+    @property
+    def takes_other_columns(self) -> bool:
+        return OTHER_COLUMNS in self.terms
+
+    @property
+    def in_offset(self) -> list[str]:
+        return self.parser.columns(self.offset) if self.offset else []
 
     @property
     def with_other_roles(self) -> set[str]:
-        return {*as_list(self.weights), *self.groupings, *([self.offset.column] if self.offset else [])}
+        return {*as_list(self.weights), *self.groupings, *self.in_offset}
 
     @property
     def groupings(self) -> tuple[str, ...]:
@@ -99,13 +108,15 @@ def column_names(table: Table, options: FitOptions) -> Sequence[str]:
     if table.has_header:
         return table.names
     finder = Finder(table.file_names, table.label, table.is_sparse)
-    factor = None if options.target is None else parse_factor(str(options.target), finder)
+    factor = _target_in_file(table, options)
     if factor is None:
         named = _Named.of(options, finder)
         taken = named.ignored | named.in_terms | named.with_other_roles
         pairs = zip(table.file_names, table.names, strict=True)
         free = [own for own, name in pairs if own not in taken and table.type(name).kind != "empty"]
         factor = Factor(_last_of(free, table))
+    if factor.column not in finder:  # an expression, which keeps the names that it was typed with
+        return table.file_names
     if factor.column not in table.file_names:
         raise InputError("--target: the target of LIBSVM text is its label.")
     return [TARGET_WITHOUT_HEADER if name == factor.column else name for name in table.file_names]
@@ -117,11 +128,11 @@ def make_plan(table: Table, options: FitOptions) -> Plan:
     degree = regression.degree if regression else 1
     named = _Named.of(options, table.finder)
     target = _target(table, options, named)
-    _check_one_role_each(target.column, named)
+    _check_one_role_each(target, named)
     has_labels = regression is None or regression.family == "binomial"
     roles = _Roles(table, named.categorical, is_regression=regression is not None, has_labels=has_labels)
 
-    terms, notices = (named.terms, []) if named.terms else _default_terms(table, named, target.column, degree)
+    terms, notices = _with_other_columns(table, named, named.parser.columns(target), degree)
     terms, added_powers = _with_powers([roles.typed(term) for term in terms], degree)
     terms = list({frozenset(term): term for term in terms}.values())
     if regression and regression.intercept:
@@ -130,14 +141,25 @@ def make_plan(table: Table, options: FitOptions) -> Plan:
     if named.offset:
         roles.require_numbers(named.offset.column, "--offset")
         features[named.offset.column] = None
+    roles.check_target(target, named.parser.derived)
+    columns = {
+        target.column: roles.target(target.column),
+        **{name: roles.grouping(name) for name in named.absorbed},
+        **{name: roles.feature(name) for name in features},
+    }
+    derived = {}
+    for name, node in named.parser.derived.items():
+        option = named.parser.options[name]
+        derived[name] = bind(node, partial(roles.holds, option, name), option)
+        notices += unseen_levels(table, derived[name], option)
+        columns |= {column: roles.feature(column) for column in node.names if column not in columns}
+    for name in set().union(*(code_columns(table, node) for node in derived.values())):
+        columns[name] = columns[name]._replace(matching="exact")
     encoding = Encoding(
         file_columns=table.names,
         has_header=table.has_header,
-        columns={
-            target.column: roles.target(target.column),
-            **{name: roles.grouping(name) for name in named.absorbed},
-            **{name: roles.feature(name) for name in features},
-        },
+        columns=columns,
+        derived=derived,
         absorbed=named.absorbed,
         offset=named.offset,
         subtracts_offset=named.offset is not None and regression is not None and regression.family == "gaussian",
@@ -154,17 +176,24 @@ def make_plan(table: Table, options: FitOptions) -> Plan:
         uses.append(Use(named.weights, "number"))
     # Where such a column is a category of the model too, one reading serves both.
     uses += [Use(name, "category") for name in named.groupings if name not in encoding.categories]
+    where = None if options.where is None else Filter.of(str(options.where), table, uses)
+    codes = encoding.codes
+    if where:
+        uses += where.own_uses
+        notices += where.notices
+        codes |= where.codes
     entries = split_list(regression.baselines if regression else None, lambda text: text.count("=") == 1)
     return Plan(
         encoding=encoding,
         uses=list(dict.fromkeys(uses)),
-        watched=_watched(table, named, uses, guesses_columns=options.target is None or not named.terms),
+        watched=_watched(table, named, uses, guesses_columns=options.target is None or named.takes_other_columns),
         named=named.categorical | named.in_terms,
         ignored=named.ignored,
         weights=named.weights,
         clusters=named.clusters,
         by=named.by,
-        where=options.where,
+        where=where,
+        presumed_codes=frozenset() if table.is_counted else codes,
         baselines=dict(_baseline(entry, table.finder, encoding) for entry in entries),
         added_powers=added_powers,
         target_is_guessed=options.target is None and not table.is_sparse and table.readers[0].target is None,
@@ -183,7 +212,9 @@ def _watched(table: Table, named: _Named, uses: list[Use], *, guesses_columns: b
         if name in named.categorical or name in named.with_other_roles:
             return type.na_is_level
         if type.kind == "text":
-            return not type.has_many_levels and (name in roles or not (named.terms or name in named.ignored))
+            return not type.has_many_levels and (
+                name in roles or (named.takes_other_columns and name not in named.ignored)
+            )
         return roles.get(name) == "date"
 
     return [] if table.is_counted else [name for name in table.names if could_change(name)]
@@ -192,16 +223,27 @@ def _watched(table: Table, named: _Named, uses: list[Use], *, guesses_columns: b
 def _target(table: Table, options: FitOptions, named: _Named) -> Factor:
     if options.target is None:
         return Factor(_default_target(table, named) if table.has_header else TARGET_WITHOUT_HEADER)
-    text = str(options.target)
-    target = parse_factor(text, table.finder)
-    if not table.has_header and (in_file := parse_factor(text, Finder(table.file_names, table.label))):
-        target = in_file._replace(column=TARGET_WITHOUT_HEADER)
-    if target is None:
-        raise unknown_term(text, table.finder, "--target")
-    is_regression = isinstance(options, RegressionOptions)
-    if target.power > 1 or (target.kind == "log" and not is_regression):
-        raise InputError("--target takes a column, or log(col)." if is_regression else "--target takes a column.")
+    target = None if table.has_header else _target_in_file(table, options)
+    if target is None or target.column not in table.file_names:
+        target = named.parser.single(str(options.target), "--target")
+    else:
+        target = target._replace(column=TARGET_WITHOUT_HEADER)
+    target = named.parser.powered(target, "--target")
+    if table.is_sparse and named.parser.columns(target) != list(table.names):
+        raise InputError("--target: the target of LIBSVM text is its label.")
     return target
+
+
+def _target_in_file(table: Table, options: FitOptions) -> Factor | None:
+    """By the names that a file without a header starts with. None if it needs the name y."""
+    if options.target is None:
+        return None
+    try:
+        return TermParser(Finder(table.file_names, table.label, table.is_sparse)).single(
+            str(options.target), "--target"
+        )
+    except InputError:
+        return None
 
 
 def _default_target(table: Table, named: _Named) -> str:
@@ -236,9 +278,13 @@ def _is_numbering(table: Table, name: str) -> bool:
     return table.is_row_names(name) or (type.kind == "number" and type.is_identifier)
 
 
-def _check_one_role_each(target: str, named: _Named) -> None:
-    if target in named.in_terms | named.with_other_roles:
-        raise InputError(f"'{target}' is the target, so it cannot also be a feature, weight or group.")
+def _check_one_role_each(target: Factor, named: _Named) -> None:
+    # One part of a target may have another role, as in (after-before) on before, or deaths/people weighted by people.
+    columns = named.parser.columns(target)
+    name = columns[0] if len(columns) == 1 else target.column
+    factors = [*(factor for term in named.terms for factor in term), named.offset]
+    if name in named.in_terms | named.with_other_roles | {factor.column for factor in factors if factor}:
+        raise InputError(f"'{name}' is the target, so it cannot also be a feature, weight or group.")
     if both := named.in_terms & named.ignored:
         raise InputError(f"{listing(sorted(both))}: named in both --features and --ignore. Take it out of one.")
     if named.weights in named.groupings:
@@ -289,6 +335,17 @@ class _Roles:
             return self._column(name, "category with blank")
         return self._column(name, "numbered label" if type.kind == "number" and not type.unit else "category")
 
+    def check_target(self, target: Factor, derived: Mapping[str, Node]) -> None:
+        is_quantity = target.kind == "log" or (target.column in derived and not derived[target.column].is_condition)
+        if self.has_labels and is_quantity:
+            raise InputError("--target takes a column of classes, or a condition such as 'price > 100'.")
+
+    def holds(self, option: str, expression: str, name: str) -> Holds:
+        held = holds(self.table, option, name)
+        if held != "text" and self.is_category(name):
+            self.require_numbers(name, expression)
+        return held
+
     def grouping(self, name: str) -> Column:
         return self._column(name, "category")
 
@@ -309,12 +366,24 @@ class _Roles:
         return tuple(factors)
 
 
-def _default_terms(table: Table, named: _Named, target: str, degree: int) -> tuple[list[Term], list[Notice]]:
+def _with_other_columns(table: Table, named: _Named, target: list[str], degree: int) -> tuple[list[Term], list[Notice]]:
+    """The terms, with . expanded."""
+    if not named.takes_other_columns:
+        return named.terms, []
+    others, notices = _default_terms(table, named, target, degree)
+    return [one for term in named.terms for one in (others if term == OTHER_COLUMNS else [term])], notices
+
+
+def _default_terms(table: Table, named: _Named, target: list[str], degree: int) -> tuple[list[Term], list[Notice]]:
     if table.is_sparse:
-        if named.categorical - {target} or degree > 1:
+        if named.in_terms or named.in_offset:
+            raise InputError(
+                "With LIBSVM text, . cannot stand beside other terms or --offset. Name each feature in --features."
+            )
+        if named.categorical - {*target} or degree > 1:
             raise InputError("With LIBSVM text, --degree and --categorical need the columns named in --features.")
         return [ALL_SPARSE_FEATURES], []
-    taken = named.ignored | named.with_other_roles | {target}
+    taken = named.ignored | named.with_other_roles | named.in_terms | {*target}
     terms: list[Term] = []
     notices = []
     for name in (name for name in table.names if name not in taken):
@@ -323,11 +392,11 @@ def _default_terms(table: Table, named: _Named, target: str, degree: int) -> tup
             terms.append((Factor(name),))
         elif reason:
             notices.append(Notice("column_skipped", f"Column {name} {reason}", (name,)))
-    if not terms:
+    if not terms and not named.in_terms:
         _doubt_empty_columns(table)
         left_out = " ".join(notice.message for notice in notices)
         fix = left_out or "If its fields were not told apart, name the separator with --sep."
-        raise InputError(f"{table.label} has no column to use as a feature beside the target {target}. {fix}")
+        raise InputError(f"{table.label} has no column to use as a feature beside the target {listing(target)}. {fix}")
     return terms, notices
 
 

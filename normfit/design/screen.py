@@ -2,17 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from normfit import limits
 from normfit.design.encoding import Encoding
-from normfit.design.levels import LevelFinder, merged_spellings
+from normfit.design.levels import LevelFinder, are_short_codes, merged_spellings
 from normfit.design.plan import Plan
 from normfit.design.survey import LeftOut, MissingValues, Survey
-from normfit.errors import InputError, Notice, listing
+from normfit.errors import InputError, Notice, counted, listing
 from normfit.table.block import Block, Locator
 from normfit.table.cells import sorted_levels
 from normfit.table.reader import Doubt
@@ -25,6 +25,7 @@ Aliases = Mapping[str, Mapping[str, str]]  # for each column, from a spelling to
 
 
 def usable_rows(plan: Plan, block: Block, locate: Locator) -> tuple[Block, LeftOut]:
+    block, by_filter = _filtered(plan, block, locate)
     missing, is_incomplete = MissingValues.find(block)
     is_usable = ~is_incomplete
     weightless = 0
@@ -32,14 +33,43 @@ def usable_rows(plan: Plan, block: Block, locate: Locator) -> tuple[Block, LeftO
         weights = block.column(plan.weights)
         if (negative := weights < 0).any():
             row = int(np.argmax(negative))
-            raise InputError(f"{locate(row)}: --weights cannot be negative, and this is {weights[row]:g}.")
+            where = locate(int(block.positions[row]))
+            raise InputError(f"{where}: --weights cannot be negative, and this is {weights[row]:g}.")
         weightless = int((is_usable & (weights == 0)).sum())
         is_usable &= weights != 0
     block = block.keep(is_usable)
     plan.encoding.check_logs(block, locate)
     if block.sparse is not None and np.abs(block.sparse.data).max(initial=0) > limits.MAGNITUDE:
         raise InputError(f"{locate(0)}, or below it: a value is past {limits.MAGNITUDE:g}. Change its units.")
-    return block, LeftOut(missing, weightless)
+    return plan.encoding.with_derived(block, locate), by_filter + LeftOut(missing, weightless)
+
+
+def _filtered(plan: Plan, block: Block, locate: Locator) -> tuple[Block, LeftOut]:
+    if not all(are_short_codes(block.levels[name].names) for name in plan.presumed_codes):
+        raise Doubt("count all rows")
+    return plan.where.apply(block, locate) if plan.where else (block, LeftOut())
+
+
+def first_sample(plan: Plan, blocks: Iterable[tuple[Block, Locator]]) -> Block:
+    """The first rows that pass --where, with their derived columns. They may hold missing values."""
+    left_out = LeftOut()
+    for whole, locate in blocks:
+        block, by_filter = _filtered(plan, whole, locate)
+        if len(block) or not plan.where:
+            return plan.encoding.with_derived(block)
+        left_out += by_filter
+    raise _no_rows(plan, left_out)
+
+
+def _no_rows(plan: Plan, left_out: LeftOut) -> InputError:
+    cause, fix = "each has weight 0.", ""
+    if left_out.missing.rows:
+        cause, fix = f"each has a missing value ({left_out.missing.describe()}).", " Leave out a column with --ignore."
+    if not plan.where or not left_out.filtered:
+        return InputError(f"No rows are left to fit: {cause}{fix}")
+    rest = f"{counted(left_out.filtered, 'row')}, and of the others {cause}" if left_out.dropped else "every row."
+    hints = "".join(f" {notice.message}" for notice in plan.where.notices)
+    return InputError(f"No rows are left to fit: --where {plan.where.text} leaves out {rest}{hints}")
 
 
 def design_width(plan: Plan, survey: Survey) -> int:
@@ -74,7 +104,8 @@ def _check_magnitudes(encoding: Encoding, survey: Survey, *, too_large: bool) ->
     if not (sign * logs * encoding.highest_degree > _LARGEST_EXPONENT).any():
         return
     exponents = dict(zip(survey.numeric, logs.tolist(), strict=True))
-    sizes = {name: exponent for name, exponent in exponents.items() if name not in encoding.features}
+    in_terms = {name for factor in encoding.factors for name in (factor.column, *encoding.columns_of(factor))}
+    sizes = {name: exponent for name, exponent in exponents.items() if name not in in_terms}
     for term in encoding.with_target.terms:
         factors = [factor for factor in term if factor.kind == "number" and factor.column in exponents]
         sizes[":".join(one.name for one in factors)] = sum(one.power * exponents[one.column] for one in factors)
@@ -102,10 +133,7 @@ def settled_encoding(plan: Plan, survey: Survey, label: str) -> tuple[Encoding, 
     """The draft with the levels of the whole table."""
     draft = plan.encoding
     if not survey.used:
-        if not survey.left_out.missing.rows:
-            raise InputError("No rows are left to fit: each has weight 0.")
-        cause = f"each has a missing value ({survey.left_out.missing.describe()})"
-        raise InputError(f"No rows are left to fit: {cause}. Leave out a column with --ignore.")
+        raise _no_rows(plan, survey.left_out)
     _check_magnitudes(draft, survey, too_large=False)
     levels = {name: tuple(sorted_levels(survey.levels[name])) for name in draft.categories}
     baselines = {name: levels[name][0] for name in sorted(set().union(*draft.contrasts))}

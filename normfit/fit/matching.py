@@ -38,7 +38,7 @@ def matched_names(encoding: Encoding, optional: list[str], table: Table) -> Sequ
     found = {name: finder.by_name(name) for name in optional + encoding.features}
     absent = [name for name in encoding.features if found[name] is None]
     if table.is_sparse:
-        names = [encoding.target.column]
+        names = encoding.target_columns
     elif not table.has_header or (absent and not encoding.has_header):
         return _by_position(table, encoding)
     else:
@@ -48,6 +48,16 @@ def matched_names(encoding: Encoding, optional: list[str], table: Table) -> Sequ
     if absent:
         raise finder.unknown(absent[0], f"The model needs {listing(absent)}")
     return names
+
+
+def has_target(encoding: Encoding, table: Table) -> bool:
+    """A column that should hold numbers may hold only placeholders, such as tbd."""
+
+    def is_usable(name: str) -> bool:
+        role = encoding.columns[name].role
+        return name in table.finder and (role not in ("number", "date") or table.type(name).kind in (role, "empty"))
+
+    return all(map(is_usable, encoding.target_columns))
 
 
 def check_units(encoding: Encoding, table: Table) -> None:
@@ -70,7 +80,7 @@ def check_units(encoding: Encoding, table: Table) -> None:
 
 def _by_position(table: Table, encoding: Encoding) -> list[str]:
     fitted, features = list(encoding.file_columns), set(encoding.features)
-    without_target = [name for name in fitted if name != encoding.target.column]
+    without_target = [name for name in fitted if name in features or name not in encoding.target_columns]
     features_only = [name for name in fitted if name in features]
     filled = max((table.position[name] + 1 for name in table.filled_names), default=0)
     for width in (len(table.names), filled):

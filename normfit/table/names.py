@@ -72,12 +72,21 @@ class Finder:
 
 def split_list(names: Names | None, is_whole: Callable[[str], object]) -> list[str]:
     """Split at commas, except those inside an item that `is_whole` knows."""
+    return [item for entry in as_list(names) for item in split_at(",", entry, is_whole) if item.strip()]
+
+
+def split_at(
+    mark: str, text: str, is_whole: Callable[[str], object], is_open: Callable[[str], bool] = lambda _: False
+) -> list[str]:
+    """Longest first, since a name may hold the mark. Any other item runs on while it `is_open`."""
     items = []
-    for entry in as_list(names):
-        parts = entry.split(",")
-        while parts:
-            sizes = [len(parts), *range(min(len(parts) - 1, _MOST_COMMAS), 1, -1)]
-            size = next((size for size in sizes if size > 1 and is_whole(",".join(parts[:size]))), 1)
-            items.append(",".join(parts[:size]))
-            del parts[:size]
-    return [item for item in items if item.strip()]
+    parts = text.split(mark)
+    while parts:
+        longest = _MOST_COMMAS if mark == "," else len(parts)
+        sizes = [len(parts), *range(min(len(parts) - 1, longest), 1, -1)]
+        size = next((size for size in sizes if size > 1 and is_whole(mark.join(parts[:size]))), 1)
+        if size == 1 and is_open(parts[0]) and not is_whole(parts[0]):
+            size = next((size for size in range(2, len(parts)) if not is_open(mark.join(parts[:size]))), len(parts))
+        items.append(mark.join(parts[:size]))
+        del parts[:size]
+    return items
