@@ -152,6 +152,15 @@ def test_a_condition_can_be_the_class(run, frame):
     assert predictions(run, "m.json in.csv")[1]["metrics"] == predictions(run, "made.json made.csv")[1]["metrics"]
 
 
+def test_libsvm_text(run, write):
+    write("3 1:2 2:1\n8 1:4 2:2\n13 1:6 2:3\n9 1:1\n", "in.svm")
+    fit = run("regress in.svm -x x2 --offset x1 --where 'x1 > 1' --json").json
+    assert weights(fit) == pytest.approx([-2, 3])
+    assert "is its label" in run("regress in.svm -y 'sqrt(x1)'").err
+    assert run("regress in.svm -y 'sqrt(y)' -x x1 --json").json["target"] == "sqrt(y)"
+    assert "Name each feature" in " ".join(run("regress in.svm --offset x1").err.split())
+
+
 def test_without_a_header(run, write):
     write("1,3\n2,8\n3,15\n")
     for target in ("sqrt(x2+1)", "sqrt(y+1)"):

@@ -107,6 +107,8 @@ def column_names(table: Table, options: FitOptions) -> Sequence[str]:
     """Without a header, whichever column is the target is called y."""
     if table.has_header:
         return table.names
+    if table.is_sparse:
+        return [TARGET_WITHOUT_HEADER]
     finder = Finder(table.file_names, table.label, table.is_sparse)
     factor = _target_in_file(table, options)
     if factor is None:
@@ -115,10 +117,8 @@ def column_names(table: Table, options: FitOptions) -> Sequence[str]:
         pairs = zip(table.file_names, table.names, strict=True)
         free = [own for own, name in pairs if own not in taken and table.type(name).kind != "empty"]
         factor = Factor(_last_of(free, table))
-    if factor.column not in finder:  # an expression, which keeps the names that it was typed with
+    if factor.column not in table.file_names:  # an expression, which keeps the names that it was typed with
         return table.file_names
-    if factor.column not in table.file_names:
-        raise InputError("--target: the target of LIBSVM text is its label.")
     return [TARGET_WITHOUT_HEADER if name == factor.column else name for name in table.file_names]
 
 
