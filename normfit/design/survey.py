@@ -159,18 +159,19 @@ class Survey:
         has_two = (low.following >= -high.value) & (high.following >= -low.value)
         return {name for name, two in zip(self.numeric, has_two, strict=True) if two}
 
-    def notices(self) -> Iterator[Notice]:
+    def notices(self, derived: Collection[str] = ()) -> Iterator[Notice]:
         if (missing := self.left_out.missing).rows:
             total = counted(self.used + self.left_out.dropped, "row")
             message = f"Dropped {missing.rows:,} of {total} for missing values ({missing.describe()})."
             yield Notice("rows_dropped", message, tuple(missing.by_column))
-        yield from self._suspects()
+        yield from self._suspects(derived)
         for name, levels in self.levels.items():
             if alike := [" / ".join(group) for group in lookalikes(levels)]:
                 message = f"Column {name} has levels that look alike and were kept apart: {listing(alike)}."
                 yield Notice("similar_levels", f"{message} If they mean the same, spell them alike.", (name,))
 
-    def _suspects(self) -> Iterator[Notice]:
+    def _suspects(self, derived: Collection[str]) -> Iterator[Notice]:
+        """--missing cannot name a derived column."""
         assert self.extremes
         low, high = self.extremes
         found: dict[float, dict[str, int]] = {}
@@ -178,7 +179,11 @@ class Survey:
             for column in np.flatnonzero((near.count > 1) & (near.following < -far.value)):
                 distance = near.following[column] - near.value[column]
                 others_range = -far.value[column] - near.following[column]
-                if distance > _FAR * others_range and distance >= _SMALLEST_CODE_DISTANCE:
+                if (
+                    distance > _FAR * others_range
+                    and distance >= _SMALLEST_CODE_DISTANCE
+                    and self.numeric[column] not in derived
+                ):
                     value = sign * near.value[column] + 0  # never -0
                     found.setdefault(value, {})[self.numeric[column]] = int(near.count[column])
         for value, counts in found.items():

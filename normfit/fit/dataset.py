@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from normfit.design.encoding import Encoding
 from normfit.design.plan import Plan, column_names, make_plan
-from normfit.design.screen import Aliases, design_width, settled_encoding, usable_rows, with_merged_levels
+from normfit.design.screen import Aliases, design_width, first_sample, settled_encoding, usable_rows, with_merged_levels
 from normfit.design.survey import Survey
 from normfit.engine.passes import Engine, merge_in_tree
 from normfit.engine.store import Store
@@ -193,8 +193,9 @@ class Source:
 
     def first_block(self) -> Block:
         """A sample, which may hold missing values."""
-        part = next(part for part in self.table.head if part.parsed)
-        return BlockReader.of(self.table, self.plan.uses).read(part)[0]
+        reader = BlockReader.of(self.table, self.plan.uses)
+        parts = self.table.parts() if self.plan.where else (part for part in self.table.head if part.parsed)
+        return first_sample(self.plan, (reader.read(part)[:2] for part in parts))
 
     def scan(
         self, *, check: Check, keep_blocks: bool, task: Callable[[Rows], Value] | None = None
@@ -217,6 +218,8 @@ class Source:
 
         reading = describe_reading(table, scanned.evidence)
         notes = [*reading.notes, *(f"in {name}, {_describe(merged)}" for name, merged in aliases.items())]
+        if plan.where:
+            notes.append(f"{counted(survey.left_out.filtered, 'row')} left out by --where {plan.where.text}")
         if survey.left_out.weightless:
             notes.append(f"{counted(survey.left_out.weightless, 'row')} of weight 0")
         reading = replace(
@@ -225,7 +228,7 @@ class Source:
             target_is_guessed=plan.target_is_guessed,
             notes=notes,
         )
-        notices = [*plan.notices, *notices, *survey.notices(), *unproven_totals(table)]
+        notices = [*plan.notices, *notices, *survey.notices(encoding.derived), *unproven_totals(table)]
         dataset = Dataset(table, plan, engine, encoding, survey, aliases, reading, notices, scanned.counts, store)
         return dataset, None if aliases else scanned.value
 

@@ -44,7 +44,7 @@ def _sample(model: RegressionModel, share: float, rows: Rows) -> tuple[Floats, F
     block = rows.block
     residuals = model.residuals(block)
     scaled = residuals if rows.weights is None else residuals * np.sqrt(rows.weights)
-    actual = model.encoding.values(block, model.encoding.target) + model.target_centre
+    actual = model.encoding.variable(block, model.encoding.target)
     points = np.stack([block.numbers[0], actual - residuals, residuals, scaled])
     worst = np.argsort(-np.abs(scaled))[: _MOST_OUTLIERS if share < 1 else 0]
     return points[:, thinned(len(block), share, rows.used_before)], points[:, worst]

@@ -49,7 +49,8 @@ class RegressionModel(Model):
 
     def fitted(self, block: Block) -> Floats:
         """On the scale of the fit, which is the log's for a log target."""
-        return rounded(self.centred_fit(block) + self.target_centre)
+        fitted = self.centred_fit(block) + self.target_centre
+        return rounded(fitted + self.encoding.offsets(block) if self.encoding.subtracts_offset else fitted)
 
     def residuals(self, block: Block) -> Floats:
         values = self.encoding.exact_values if isinstance(self.coefficients, DoubleDouble) else self.encoding.values

@@ -70,7 +70,9 @@ class Predictor:
 
     def __call__(self, whole: Block, locate: Locator) -> tuple[Columns, Tally]:
         model, encoding = self.model, self.model.encoding
-        whole = replace(whole, levels={name: whole.levels[name].renamed(find) for name, find in self._finders.items()})
+        whole = encoding.with_derived(whole, with_target=self.has_target)
+        found = {name: whole.levels[name].renamed(find) for name, find in self._finders.items()}
+        whole = replace(whole, levels={**whole.levels, **found})
         missing, is_incomplete = MissingValues.find(whole, set(encoding.features))
         has_unseen = np.zeros(len(whole), bool)
         unseen_levels = set()
@@ -83,6 +85,7 @@ class Predictor:
         refused = Counter(unseen_category=int(has_unseen.sum()))
         block = replace(whole, as_typed={}).keep(~is_incomplete & ~has_unseen)
         encoding.check_logs(block, locate, with_target=False)
+        encoding.check_derived(block, locate)
 
         with np.errstate(over="ignore", invalid="ignore"):
             if isinstance(model, RegressionModel):
@@ -142,6 +145,10 @@ class Predictor:
         def no_prediction(rows: int, why: str) -> str:
             return f"No prediction for {counted(rows, 'row')} {why}."
 
+        encoding = self.model.encoding
+        if (target := encoding.target.column) in encoding.derived and encoding.columns[target].role == "number":
+            message = f"Predictions and metrics are on the scale of {target}. Only a target of log(col) is undone."
+            yield Notice("transformed_target", message, tuple(encoding.target_columns))
         if tally.missing.rows:
             message = no_prediction(tally.missing.rows, f"with missing values ({tally.missing.describe()})")
             yield Notice("rows_dropped", message, tuple(tally.missing.by_column))

@@ -11,7 +11,7 @@ import numpy as np
 import orjson
 
 from normfit import limits
-from normfit.design.encoding import Column, Encoding
+from normfit.design.encoding import Column, Encoding, reparsed
 from normfit.design.terms import ALL_SPARSE_FEATURES, Factor
 from normfit.errors import InputError
 from normfit.model import schema
@@ -71,6 +71,9 @@ def _dump_encoding(encoding: Encoding) -> schema.Encoding:
         baselines=dict(encoding.baselines),
         sparse_indices=encoding.sparse_indices,
         decimal_commas=encoding.decimal_commas,
+        derived=tuple(encoding.derived),
+        offset=None if encoding.offset is None else _dump_factor(encoding.offset),
+        subtracts_offset=encoding.subtracts_offset,
     )
 
 
@@ -207,10 +210,14 @@ def _load_factor(saved: schema.Factor) -> Factor:
 
 
 def _load_encoding(saved: schema.Encoding) -> Encoding:
+    columns = {name: Column(**msgspec.structs.asdict(column)) for name, column in saved.columns.items()}
     encoding = Encoding(
         file_columns=saved.file_columns,
         has_header=saved.has_header,
-        columns={name: Column(**msgspec.structs.asdict(column)) for name, column in saved.columns.items()},
+        columns=columns,
+        derived=reparsed(saved.derived, columns),
+        offset=None if saved.offset is None else _load_factor(saved.offset),
+        subtracts_offset=saved.subtracts_offset,
         target=_load_factor(saved.target),
         terms=tuple(tuple(map(_load_factor, term.factors)) for term in saved.terms),
         contrasts=tuple(frozenset(term.contrasts) for term in saved.terms),
@@ -223,7 +230,8 @@ def _load_encoding(saved: schema.Encoding) -> Encoding:
     )
     _require(encoding.target.column in encoding.columns)
     _require(encoding.target.is_numeric and encoding.target.power == 1)
-    for factor in encoding.factors:
+    _require(encoding.offset is None or (encoding.offset.is_numeric and encoding.offset.power == 1))
+    for factor in encoding.inputs:
         roles = ("number", "date") if factor.is_numeric else ("category", "category with blank")
         _require(encoding.columns[factor.column].role in roles)
     for term in encoding.terms:

@@ -49,7 +49,7 @@ class Term(Struct):
     contrasts: list[str]
 
 
-class Encoding(Struct, kw_only=True):
+class Encoding(Struct, kw_only=True, omit_defaults=True):
     file_columns: tuple[str, ...]
     has_header: bool
     columns: dict[str, Column]
@@ -61,6 +61,9 @@ class Encoding(Struct, kw_only=True):
     baselines: dict[str, str]
     sparse_indices: tuple[Annotated[int, Meta(ge=0, le=limits.DESIGN_COLUMNS)], ...]
     decimal_commas: bool
+    derived: tuple[str, ...] = ()
+    offset: Factor | None = None
+    subtracts_offset: bool = False
 
 
 class Uncertainty(Struct, kw_only=True):

@@ -21,7 +21,7 @@ def draw_regression(figure: Figure, result: RegressionResult) -> None:
     measure = "R²" if result.r_squared_centred else "uncentred R²"
     note = f"{measure} = {number(result.r_squared, digits=4)}"
     note += sample_note(shown=len(sample.standardised), total=result.rows["used"])
-    if len(encoding.features) == 1 and not encoding.categories:
+    if len(encoding.features) == 1 and encoding.columns[encoding.features[0]].role in ("number", "date"):
         _draw_curve(figure, result, sample)
         figure.suptitle(f"{_curve_title(result)}\n{note}", fontsize=11)
     else:

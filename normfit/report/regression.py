@@ -26,6 +26,8 @@ def equation(result: RegressionResult, most_terms: int = _EQUATION_TERMS) -> str
     right_side = " ".join(terms[:most_terms]) or "0"
     if len(terms) > most_terms:
         right_side += f" ... ({counted(len(terms) - most_terms, 'more term')})"
+    if offset := result.model.encoding.offset:
+        right_side += f" + {offset.name}"
     return f"{result.target} = {right_side}"
 
 
