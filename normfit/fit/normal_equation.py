@@ -61,16 +61,28 @@ def moments_of(encoding: Encoding, rows: Rows, *, exact: bool) -> Moments:
         gram = design.cross(design if weights is None else design.scale_rows(weights))
     else:
         gram = local.design(block).gram(weights)
+    return _with_totals(local, gram, len(block), weights)
+
+
+def _with_totals(encoding: Encoding, gram: Number, rows: int, weights: Floats | None) -> Moments:
     if weights is None:
-        return Moments(local.keys, gram, len(block), total_weight=len(block), log_weights=0.0)
-    return Moments(local.keys, gram, len(block), float(weights.sum()), float(np.log(weights).sum()))
+        return Moments(encoding.keys, gram, rows, total_weight=rows, log_weights=0.0)
+    return Moments(encoding.keys, gram, rows, float(weights.sum()), float(np.log(weights).sum()))
 
 
 def _moments_by_fold(encoding: Encoding, folds: Folds | None, rows: Rows, *, exact: bool) -> _ByFold:
     if folds is None:
         return _ByFold({0: moments_of(encoding, rows, exact=exact)})
     members = members_by_fold(folds.of_rows(rows.used_before, len(rows.block)))
-    return _ByFold({fold: moments_of(encoding, rows.take(own), exact=exact) for fold, own in members})
+    if exact:
+        return _ByFold({fold: moments_of(encoding, rows.take(own), exact=True) for fold, own in members})
+    local = encoding.for_block(rows.block)
+    design = local.design(rows.block)  # once, since for many columns that costs more than their products
+    moments = {}
+    for fold, own in members:
+        weights = None if rows.weights is None else rows.weights[own]
+        moments[fold] = _with_totals(local, design.take(own).gram(weights), len(own), weights)
+    return _ByFold(moments)
 
 
 @dataclass(frozen=True)
@@ -123,6 +135,14 @@ class NormalEquation:
         task = partial(_moments_by_fold, self.encoding.with_target, self.folds, exact=exact)
         return self._with_moments(self.dataset.sum(task, stage), self.encoding)
 
+    @property
+    def moments(self) -> Moments:
+        """Of all the rows."""
+        return reduce(add, self.by_fold)
+
+    def in_double_double(self) -> "NormalEquation":
+        return self._measured(exact=True, stage="Refining")
+
     def _is_sound(self, solution: Solution) -> bool:
         return not solution.is_in_doubt and not self.basis.needs_dropped_column(solution.kept)
 
@@ -132,11 +152,11 @@ class NormalEquation:
         if not unsound.is_in_doubt:
             encoding = replace(self.encoding, centres=centres_of(self.encoding, self.sample, lone_only=True))
             equation = replace(self, encoding=encoding, basis=basis_of(encoding, whole_columns(self.sample)))
-        return equation._measured(exact=True, stage="Refining")
+        return equation.in_double_double()
 
     def solve(self, ridge: float) -> tuple[Encoding, Solution]:
         """The solution's coefficients are those of the encoding that comes with it."""
-        solution = solve(reduce(add, self.by_fold), self.basis, ridge, self.standardize)
+        solution = solve(self.moments, self.basis, ridge, self.standardize)
         if not self._is_sound(solution):
             refined = self._refined(solution)
             del solution
@@ -149,14 +169,14 @@ class NormalEquation:
     def solve_folds(self, ridges: list[float]) -> tuple["NormalEquation", list[list[Number]]]:
         """For each fold and ridge, the coefficients fitted without that fold; and the equation that gave them."""
         coefficients = []
-        for moments in self._training_moments():
+        for moments in self.training_moments():
             solutions = [solve(moments, self.basis, ridge, self.standardize) for ridge in ridges]
             if unsound := [solution for solution in solutions if not self._is_sound(solution)]:
                 return self._refined(unsound[0]).solve_folds(ridges)
             coefficients.append([prediction_coefficients(solution) for solution in solutions])
         return self, coefficients
 
-    def _training_moments(self) -> Iterator[Moments]:
+    def training_moments(self) -> Iterator[Moments]:
         """Sums of the other folds. Taking a fold away from the total instead would cancel."""
         later: list[Moments | None] = [None]
         for moments in reversed(self.by_fold[1:]):
@@ -174,8 +194,11 @@ def _residual_products(encoding: Encoding, coefficients: Floats, rows: Rows) -> 
 
 
 def prediction_coefficients(solution: Solution) -> Number:
+    return in_needed_precision(solution.coefficients, solution.moments)
+
+
+def in_needed_precision(coefficients: Number, moments: Moments) -> Number:
     """Doubles, unless the terms of a prediction cancel so far that it needs double-double too."""
-    coefficients = solution.coefficients
-    norms = np.sqrt(np.diag(rounded(solution.moments.gram)))
+    norms = np.sqrt(np.diag(rounded(moments.gram)))
     cancels = np.abs(rounded(coefficients)) @ norms[:-1] > _HARMLESS_CANCELLATION * norms[-1]
     return coefficients if isinstance(coefficients, DoubleDouble) and cancels else rounded(coefficients).copy()

@@ -1,0 +1,156 @@
+"""Cross-validation of the lasso: a path in each fold, over the values typed or over a range that suits the data."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from normfit import limits
+from normfit.errors import Notice
+from normfit.fit.folds import Folds
+from normfit.fit.normal_equation import NormalEquation, in_needed_precision
+from normfit.fit.regression_folds import errors_from_moments, held_out_errors, moments_can_score
+from normfit.model.metrics import Metrics
+from normfit.numerics.double_double import Number
+from normfit.options import RegressionOptions
+from normfit.regression.lasso import GAP_TOLERANCE, LassoPath
+
+_VALUES_PER_DECADE = 10
+_MOST_FIRST_VALUES = 100  # a range of more decades takes longer strides
+_DECADES = 4  # below the lasso that leaves no weight; by then the fit is close to least squares
+_DECADES_IF_WIDE = 2  # with more columns than rows, a smaller lasso soon meets every row
+_MOST_WIDENINGS = 12  # of a decade each
+_NEGLIGIBLE_GAIN = 1e-6  # of the score over a decade: the report's six digits would not show it
+_NEGLIGIBLE_ERROR = 1e-9  # of the target's variation: the held-out rows are then met as well as matters
+
+
+class _Penalties(NamedTuple):
+    lasso: float
+    ridge: float
+
+
+@dataclass(frozen=True)
+class Choice:
+    equation: NormalEquation  # in double-double, if a fold needed that
+    lasso: float
+    ridge: float
+    validation: Metrics
+    notices: list[Notice]
+
+
+class _Search:
+    """The penalties tried so far, with their fits and their held-out errors."""
+
+    def __init__(self, equation: NormalEquation, folds: Folds, ridges: list[float]) -> None:
+        self.equation, self._folds, self._ridges = equation, folds, ridges
+        self._by_moments = moments_can_score(equation.dataset, equation.encoding, folds)
+        self._tried: list[_Penalties] = []
+        self._coefficients: dict[_Penalties, list[Number]] = {}  # for each fold
+        self._outcomes: dict[_Penalties, Metrics | None] = {}
+        self._notices: list[Notice] = []
+        self._worst_gap = 0.0
+
+    def add(self, lassos: list[float]) -> None:
+        new = list(dict.fromkeys(_Penalties(lasso, ridge) for ridge in self._ridges for lasso in lassos))
+        for ridge in dict.fromkeys(self._ridges):
+            while not self._fit_paths(sorted(set(lassos) - {0}, reverse=True), ridge):
+                self.equation = self.equation.in_double_double()
+            if 0 in lassos:
+                self.equation, plain = self.equation.solve_folds([ridge])
+                self._coefficients[_Penalties(0.0, ridge)] = [fold[0] for fold in plain]
+        if self._by_moments:
+            outcomes = errors_from_moments(self.equation.by_fold, self._by_fold(new))
+        else:
+            outcomes = self._errors_from_rows(new)
+        self._outcomes |= zip(new, outcomes, strict=True)
+        self._tried += new
+
+    def _fit_paths(self, lassos: list[float], ridge: float) -> bool:
+        """False if the moments are too coarse."""
+        equation = self.equation
+        found: dict[_Penalties, list[Number]] = {_Penalties(lasso, ridge): [] for lasso in lassos}
+        worst_gap = self._worst_gap
+        for fold, moments in enumerate(equation.training_moments()):
+            path = LassoPath(moments, equation.basis, ridge, equation.standardize)
+            for penalties, by_fold in found.items():
+                equation.dataset.engine.progress("Validating", fold / self._folds.count)
+                solution = path.solve(penalties.lasso, polish=False)
+                if solution.is_in_doubt:
+                    return False
+                by_fold.append(in_needed_precision(solution.coefficients, moments))
+                worst_gap = max(worst_gap, solution.gap)
+        self._coefficients |= found
+        self._worst_gap = worst_gap
+        return True
+
+    def _by_fold(self, candidates: list[_Penalties]) -> list[list[Number]]:
+        return [[self._coefficients[candidate][fold] for candidate in candidates] for fold in range(self._folds.count)]
+
+    def _errors_from_rows(self, candidates: list[_Penalties]) -> list[Metrics | None]:
+        dataset, encoding = self.equation.dataset, self.equation.encoding
+        outcomes, self._notices = held_out_errors(dataset, encoding, self._folds, self._by_fold(candidates))
+        return outcomes
+
+    def _best(self) -> tuple[_Penalties, Metrics]:
+        settings = [tried._asdict() if any(self._ridges) else {"lasso": tried.lasso} for tried in self._tried]
+        best, validation = self._folds.choose(settings, [self._outcomes[tried] for tried in self._tried])
+        return self._tried[best], validation
+
+    def gains_at_low_edge(self) -> bool:
+        """Whether the best lasso is the smallest tried, and the last decade still lowered the error."""
+        best, validation = self._best()
+        path = [tried for tried in self._tried if tried.ridge == best.ridge]
+        if best != path[-1] or validation["r_squared"] is None or 1 - validation["r_squared"] < _NEGLIGIBLE_ERROR:
+            return False
+        earlier = min(path[:-1], key=lambda tried: abs(math.log10(tried.lasso / best.lasso) - 1), default=best)
+        error = "mae" if self._folds.metric == "mae" else "rmse"  # R² ranks as the RMSE does
+        before = (self._outcomes[earlier] or {}).get(error)
+        return before is not None and before - validation[error] > _NEGLIGIBLE_GAIN * before
+
+    def choice(self) -> Choice:
+        best, validation = self._best()
+        if self._by_moments:  # which cannot give the MAE
+            (outcome,) = self._errors_from_rows([best])
+            validation = {**validation, **(outcome or {})}
+            validation["candidates"][self._tried.index(best)]["score"] = validation[self._folds.metric]
+        notices = list(self._notices)
+        if self._worst_gap > GAP_TOLERANCE:
+            message = (
+                f"In a fold, the lasso stopped at a duality gap of {self._worst_gap:.1e}, above {GAP_TOLERANCE:g}, so "
+                "the scores are not proven. Try larger values of --lasso, or add --standardize."
+            )
+            notices.append(Notice("not_converged", message))
+        return Choice(self.equation, best.lasso, best.ridge, validation, notices)
+
+
+def choose_penalties(equation: NormalEquation, folds: Folds, options: RegressionOptions) -> Choice:
+    search = _Search(equation, folds, options.ridges)
+    if not options.searches_lasso:
+        search.add(options.lassos)
+        return search.choice()
+    # The range never grows upwards, since its top already leaves no weight.
+    steps = _first_steps(equation)
+    search.add(_lassos_at(steps))
+    for _ in range(_MOST_WIDENINGS):
+        steps = range(steps[-1] - 1, steps[-1] - 1 - _VALUES_PER_DECADE, -1)
+        if _lassos_at(steps)[-1] < 1 / limits.MAGNITUDE or not search.gains_at_low_edge():
+            break
+        search.add(_lassos_at(steps))
+    return search.choice()
+
+
+def _first_steps(equation: NormalEquation) -> range:
+    """Down from the lasso that leaves no weight, far enough for the narrowest column to have its turn."""
+    moments = equation.moments
+    path = LassoPath(moments, equation.basis, 0.0, equation.standardize)
+    # Rounding a value to three digits must not take it below the top.
+    top = math.ceil(_VALUES_PER_DECADE * math.log10(1.005 * path.emptying_lasso or 1.0))
+    decades = (_DECADES if moments.rows > equation.encoding.width else _DECADES_IF_WIDE) + np.log10(path.penalty_spread)
+    count = round(_VALUES_PER_DECADE * float(decades))
+    return range(top, top - count - 1, -math.ceil(count / _MOST_FIRST_VALUES))
+
+
+def _lassos_at(steps: range) -> list[float]:
+    """To three digits, so that the one chosen can be typed."""
+    return [float(f"{10 ** (step / _VALUES_PER_DECADE):.3g}") for step in steps]
