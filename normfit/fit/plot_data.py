@@ -12,10 +12,11 @@ from normfit.model.models import RegressionModel
 from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix, row_batches
 from normfit.svm.multiclass import Classifier
-from normfit.table.block import Block
+from normfit.table.block import Block, Levels
 
 MOST_POINTS = 10_000
 _MOST_OUTLIERS = 50
+_MOST_CURVES = 100  # more would hide the rows
 _CURVE_POINTS, _GRID_POINTS = 300, 160
 
 
@@ -24,13 +25,43 @@ def thinned(count: int, share: float, seed: int = 0) -> Ints:
 
 
 @dataclass(frozen=True)
-class Residuals:
-    """On the scale of the fit."""
+class Layout:
+    """A model that can be drawn as curves: it reads one numeric column, and at most one category."""
 
-    feature: Floats  # the first numeric one
+    feature: str
+    category: str | None
+    levels: tuple[str, ...]
+
+    @classmethod
+    def of(cls, model: RegressionModel) -> "Layout | None":
+        encoding = model.encoding
+        categories = encoding.categories
+        numeric = [use.column for use in encoding.uses(with_target=False) if use.column not in categories]
+        if encoding.absorbed or encoding.is_sparse or len(numeric) != 1 or len(categories) > 1:
+            return None
+        if not categories:
+            return cls(numeric[0], None, ())
+        levels = encoding.levels[categories[0]]
+        return cls(numeric[0], categories[0], levels) if len(levels) <= _MOST_CURVES else None
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Of a fair sample and the worst rows, which a sample would miss; the worst come first. On the scale of the fit."""
+
+    numbers: Ints  # of the rows in the table
     fitted: Floats
     residuals: Floats
-    standardised: Floats  # of a fair sample only: the others include the worst rows, which a sample would miss
+    feature: Floats  # that of the layout, or 0
+    levels: Ints  # places among the layout's levels, or 0
+    standardised: Floats  # of the fair sample only, in order
+
+
+@dataclass(frozen=True)
+class Curve:
+    feature: Floats
+    fitted: Floats
+    half_widths: Floats | None  # of the band of the mean
 
 
 def _dataset(result: RegressionResult) -> Dataset:
@@ -39,31 +70,54 @@ def _dataset(result: RegressionResult) -> Dataset:
     return result.dataset
 
 
-def _sample(model: RegressionModel, share: float, rows: Rows) -> tuple[Floats, Floats]:
-    """A fair sample and the worst rows: the feature, the fit, the residual and its weighted form."""
+def _sample(model: RegressionModel, layout: Layout | None, share: float, rows: Rows) -> tuple[Floats, Floats]:
+    """A fair sample and the worst rows. Each has a weighted residual, and then the fields of `Residuals`."""
     block = rows.block
     residuals = model.residuals(block)
     scaled = residuals if rows.weights is None else residuals * np.sqrt(rows.weights)
-    actual = model.encoding.values(block, model.encoding.target) + model.target_centre
-    points = np.stack([block.numbers[0], actual - residuals, residuals, scaled])
-    worst = np.argsort(-np.abs(scaled))[: _MOST_OUTLIERS if share < 1 else 0]
-    return points[:, thinned(len(block), share, rows.used_before)], points[:, worst]
+    feature = block.column(layout.feature) if layout else np.zeros(len(block))
+    levels: Ints = np.zeros(len(block), np.intp)
+    if layout and layout.category:
+        levels = block.levels[layout.category].recoded({level: place for place, level in enumerate(layout.levels)})
+    points = np.stack([scaled, rows.numbers, model.fitted(block), residuals, feature, levels])
+    return points[:, thinned(len(block), share, rows.used_before)], _worst_first(points, _MOST_OUTLIERS)
 
 
-def sample_residuals(result: RegressionResult) -> Residuals:
-    task = partial(_sample, result.model, MOST_POINTS / result.rows["used"])
+def _worst_first(points: Floats, most: int | None = None) -> Floats:
+    return points[:, np.argsort(-np.abs(points[0]), kind="stable")[:most]]
+
+
+def sample_residuals(result: RegressionResult, layout: Layout | None = None) -> Residuals:
+    task = partial(_sample, result.model, layout, MOST_POINTS / result.rows["used"])
     fair, worst = map(np.hstack, zip(*_dataset(result).map(task, "Plotting"), strict=True))
-    feature, fitted, residuals, _ = np.hstack([fair, worst[:, np.argsort(-np.abs(worst[3]))[:_MOST_OUTLIERS]]])
+    worst = _worst_first(worst, _MOST_OUTLIERS)
+    points = np.hstack([worst, fair[:, ~np.isin(fair[1], worst[1])]])
+    _, numbers, fitted, residuals, feature, levels = points
     deviation = np.sqrt((result.rss or 0.0) / result.rows["used"]) or 1
-    return Residuals(feature, fitted, residuals, np.sort(fair[3]) / deviation)
+    return Residuals(
+        numbers.astype(np.intp), fitted, residuals, feature, levels.astype(np.intp), np.sort(fair[0]) / deviation
+    )
 
 
-def fitted_curve(result: RegressionResult) -> tuple[Floats, Floats, Floats | None]:
-    """For a model of one numeric column: its values, the fit there, and the half-width of the band of the mean."""
-    model, (name,) = result.model, result.model.encoding.features
-    values = np.linspace(*_dataset(result).survey.ranges()[name], _CURVE_POINTS)
-    block = Block(values[None], {name: 0}, np.arange(_CURVE_POINTS))
-    return values, model.fitted(block), model.half_widths(block, np.inf) if model.uncertainty else None
+def fitted_curves(result: RegressionResult, layout: Layout, sample: Residuals) -> list[Curve]:
+    """One for each level, over the values that its rows take; or one in all, if there is no category."""
+    whole_range = _dataset(result).survey.ranges()[layout.feature]
+    if layout.category is None:
+        return [_curve(result.model, layout.feature, whole_range, {})]
+    curves = []
+    for place, level in enumerate(layout.levels):
+        own = sample.feature[sample.levels == place]
+        ends = (own.min(), own.max()) if len(own) and own.min() < own.max() else whole_range
+        levels = {layout.category: Levels(np.zeros(_CURVE_POINTS, np.intp), [level])}
+        curves.append(_curve(result.model, layout.feature, ends, levels))
+    return curves
+
+
+def _curve(model: RegressionModel, feature: str, ends: tuple[float, float], levels: dict[str, Levels]) -> Curve:
+    values = np.linspace(*ends, _CURVE_POINTS)
+    block = Block(values[None], {feature: 0}, np.arange(_CURVE_POINTS), levels)
+    with np.errstate(all="ignore"):  # an expression may have no value between two rows, which leaves a gap
+        return Curve(values, model.fitted(block), model.half_widths(block, np.inf) if model.uncertainty else None)
 
 
 def view_around(points: Floats) -> tuple[Floats, Floats]:

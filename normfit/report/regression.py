@@ -2,8 +2,10 @@
 
 from normfit.errors import counted, listing
 from normfit.fit.results import RegressionResult
-from normfit.report.common import print_reading, print_validation
-from normfit.report.text import Column, Printer, number, p_value, weights_to_list
+from normfit.report.common import print_reading
+from normfit.report.penalties import lasso_facts, print_search
+from normfit.report.text import Printer, number, p_value
+from normfit.report.weights import print_weights
 
 _EQUATION_TERMS = 8
 _EQUATION_DIGITS = 7
@@ -11,7 +13,7 @@ _EQUATION_DIGITS = 7
 
 def equation(result: RegressionResult, most_terms: int = _EQUATION_TERMS) -> str:
     weights = [("", result.intercept)]
-    weights += [(f" * {name}", weight) for name, weight in result.weights.items()]
+    weights += [(f" * {name}", weight) for name, weight in result.weights.items() if weight or not result.lasso]
     terms: list[str] = []
     for suffix, weight in weights:
         if weight is None:
@@ -32,49 +34,10 @@ def print_regression(out: Printer, result: RegressionResult) -> None:
     print_reading(out, result)
     out.heading(equation(result))
     out.line()
-    _print_weights(out, result)
+    print_weights(out, result)
     out.line()
     out.facts(_facts(result))
-    print_validation(out, result.cross_validation)
-
-
-def _weight(value: float | None) -> str:
-    return "dependent" if value is None else number(value)
-
-
-def _t_statistic(value: float | None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.2f}" if abs(value) < 1e4 else f"{value:.3g}"
-
-
-def _print_weights(out: Printer, result: RegressionResult) -> None:
-    all_rows = result.inference
-    ranked_by = "t" if any(row["t"] for row in all_rows) else "weight"
-    rows = weights_to_list(all_rows, size=lambda row: abs(row[ranked_by] or 0))
-
-    def numbers(key: str, *, digits: int) -> list[str]:
-        return [number(row[key], digits) for row in rows]
-
-    columns = [
-        Column("term", [row["name"] for row in rows], is_text=True),
-        Column("weight", [_weight(row["weight"]) for row in rows]),
-    ]
-    if any(row["std_error"] is not None for row in all_rows):
-        level = f"{100 * result.confidence:g}%"
-        columns += [
-            Column("std error", numbers("std_error", digits=4)),
-            Column("t", [_t_statistic(row["t"]) for row in rows], drop_priority=1),
-            Column("p", [p_value(row["p_value"]) for row in rows]),
-            Column(f"{level} low", numbers("ci_low", digits=5), drop_priority=2),
-            Column(f"{level} high", numbers("ci_high", digits=5), drop_priority=2),
-        ]
-        if len(result.weights) > 1:
-            columns.append(Column("VIF", numbers("vif", digits=3), drop_priority=3))
-    out.table(columns)
-    if len(rows) < len(all_rows):
-        note = f"The {len(rows)} largest by |{ranked_by}| of {len(all_rows):,} terms; --json has them all."
-        out.line(note, style="dim")
+    print_search(out, result)
 
 
 def _facts(result: RegressionResult) -> list[tuple[str, str]]:
@@ -101,6 +64,7 @@ def _facts(result: RegressionResult) -> list[tuple[str, str]]:
         facts.append(("Baselines", listing(f"{name}={level}" for name, level in result.baselines.items())))
     if result.singular:
         facts.append(("Rank", f"{result.rank:,} of {len(result.inference):,} (singular)"))
+    facts += lasso_facts(result)
     if result.ridge:
         units = " on standardised columns" if result.standardize else ""
         facts.append(("Ridge", f"{number(result.ridge)}{units}; it gives no standard errors"))
