@@ -131,7 +131,6 @@ def _label_worst(axes: Axes, sample: Residuals, across: Floats) -> None:
             horizontalalignment="right" if is_on_right else "left",
             verticalalignment="center",
             fontsize=8,
-            bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5},
             arrowprops={"arrowstyle": "-", "color": GREY, "linewidth": 0.6, "shrinkA": 0},
         )
 
