@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import datasets
+import lasso_data
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ JOBS = [
         {"statsmodels": "statsmodels_hc3"}, "regress"),
     Job("folds", "regress --cv 5, 1,000,000 x 20", regression, (1_000_000, 20), "regress --cv 5",
         {"scikit-learn": "regression_folds"}, "regress"),
+    Job("lasso", "regress --lasso auto, 180,000 x 160", lasso_data.few_effects, (180_000, 160), "regress --lasso auto",
+        {"LassoCV": "lasso_cv.py", "R fread + cv.glmnet": "glmnet.R"}),
     Job("predict", "predict, 1,000,000 x 20", regression, (1_000_000, 20), "predict", {"scikit-learn": "predict"}),
     Job("small-svm", "svm, 100 x 2", classes, (100, 2), "svm", {"LinearSVC": "linear_svc 1"}, "svm"),
     Job("many-rows", "svm, 300,000 x 30", classes, (300_000, 30), "svm", HINGE, "svm"),

@@ -44,7 +44,7 @@ def input_file(job, work, seed):
 
 def commands(job, path, work, python):
     """From each program's title to its command line; normfit comes first."""
-    from jobs import LIBLINEAR, R
+    from jobs import LIBLINEAR
 
     fit, lines = [python, HERE / "peers" / "fit.py"], {"normfit": [NORMFIT, *job.arguments.split(), path, "--json"]}
     if job.name == "predict":
@@ -53,8 +53,8 @@ def commands(job, path, work, python):
         ours, theirs = [NORMFIT, "predict", work / "model.json", path], [*fit, "predict", path, work / "model.joblib"]
         return {"normfit": ours, "scikit-learn": theirs}
     for title, peer in job.peers.items():
-        if peer == R:
-            lines[title] = ["Rscript", HERE / "peers" / R, path]
+        if peer.endswith((".R", ".py")):
+            lines[title] = ["Rscript" if peer.endswith(".R") else python, HERE / "peers" / peer, path]
         elif peer.startswith("--"):
             lines[title] = [*lines["normfit"], *peer.split()]
         elif peer == LIBLINEAR:

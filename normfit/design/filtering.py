@@ -9,6 +9,7 @@ import numpy as np
 from normfit.design.binding import bind, require_condition
 from normfit.design.evaluation import Evaluation
 from normfit.design.expressions import Node
+from normfit.design.groups import rows_by_key
 from normfit.design.operands import code_columns, holds, unseen_levels
 from normfit.design.survey import LeftOut, MissingValues
 from normfit.design.terms import parse_columns
@@ -49,13 +50,16 @@ class Filter:
             notices=list(unseen_levels(table, condition, _OPTION)),
         )
 
-    def apply(self, block: Block, locate: Locator) -> tuple[Block, LeftOut]:
+    def apply(self, block: Block, locate: Locator, by: Sequence[str]) -> tuple[Block, LeftOut]:
         """The rows that pass, without the columns that were read for the filter alone."""
         judged = self._own_columns(block)
         fix = "Rule such rows out with another condition of --where, joined by 'and'."
         verdicts = Evaluation(judged, self.codes, self.decimal).checked(self.condition, locate, fix)
         missing, _ = MissingValues.find(judged.keep(np.isnan(verdicts)))
-        return self._without_own_uses(block).keep(verdicts == 1), LeftOut(missing, filtered=int((verdicts == 0).sum()))
+        left_out = LeftOut(
+            missing, filtered=int((verdicts == 0).sum()), by_group=rows_by_key(block, by, np.isnan(verdicts))
+        )
+        return self._without_own_uses(block).keep(verdicts == 1), left_out
 
     def _own_columns(self, block: Block) -> Block:
         levels = {}

@@ -1,6 +1,7 @@
 """The groups of --by: a number for each combination of levels, in sorted order."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from normfit.errors import InputError, listing
-from normfit.numerics.arrays import Ints
-from normfit.table.block import Levels
+from normfit.numerics.arrays import Bools, Ints
+from normfit.table.block import Block, Levels
 
 Key = tuple[str, ...]  # a level of each column
 
@@ -45,6 +46,14 @@ class Grouping:
     def keys(self, numbers: Ints) -> list[Key]:
         columns = zip(self.levels.values(), np.unravel_index(numbers, self._shape), strict=True)
         return list(zip(*([levels[code] for code in codes.tolist()] for levels, codes in columns), strict=True))
+
+
+def rows_by_key(block: Block, by: Sequence[str], chosen: Bools) -> Counter[Key]:
+    """A count of the chosen rows in each group. One that lacks a level is in none."""
+    if not by or not chosen.any():
+        return Counter()
+    columns = (block.levels[name].take(np.flatnonzero(chosen)).spelt(str, None) for name in by)
+    return Counter(key for key in zip(*columns, strict=True) if None not in key)
 
 
 def describe_key(key: Mapping[str, str]) -> str:

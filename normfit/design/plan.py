@@ -366,6 +366,11 @@ class _Roles:
         return tuple(factors)
 
 
+def key_column(table: Table, name: str) -> Column:
+    """How a column of --by is read."""
+    return _Roles(table, frozenset(), is_regression=True, has_labels=False).grouping(name)
+
+
 def _with_other_columns(table: Table, named: _Named, target: list[str], degree: int) -> tuple[list[Term], list[Notice]]:
     """The terms, with . expanded."""
     if not named.takes_other_columns:

@@ -9,6 +9,7 @@ import numpy as np
 
 from normfit import limits
 from normfit.design.encoding import Encoding
+from normfit.design.groups import rows_by_key
 from normfit.design.levels import LevelFinder, are_short_codes, merged_spellings
 from normfit.design.plan import Plan
 from normfit.design.survey import LeftOut, MissingValues, Survey
@@ -37,17 +38,18 @@ def usable_rows(plan: Plan, block: Block, locate: Locator) -> tuple[Block, LeftO
             raise InputError(f"{where}: --weights cannot be negative, and this is {weights[row]:g}.")
         weightless = int((is_usable & (weights == 0)).sum())
         is_usable &= weights != 0
+    left_out = by_filter + LeftOut(missing, weightless, by_group=rows_by_key(block, plan.by, ~is_usable))
     block = block.keep(is_usable)
     plan.encoding.check_logs(block, locate)
     if block.sparse is not None and np.abs(block.sparse.data).max(initial=0) > limits.MAGNITUDE:
         raise InputError(f"{locate(0)}, or below it: a value is past {limits.MAGNITUDE:g}. Change its units.")
-    return plan.encoding.with_derived(block, locate), by_filter + LeftOut(missing, weightless)
+    return plan.encoding.with_derived(block, locate), left_out
 
 
 def _filtered(plan: Plan, block: Block, locate: Locator) -> tuple[Block, LeftOut]:
     if not all(are_short_codes(block.levels[name].names) for name in plan.presumed_codes):
         raise Doubt("count all rows")
-    return plan.where.apply(block, locate) if plan.where else (block, LeftOut())
+    return plan.where.apply(block, locate, plan.by) if plan.where else (block, LeftOut())
 
 
 def first_sample(plan: Plan, blocks: Iterable[tuple[Block, Locator]]) -> Block:

@@ -86,9 +86,14 @@ class LeftOut:
     missing: MissingValues = field(default_factory=MissingValues)
     weightless: int = 0
     filtered: int = 0  # by --where
+    by_group: Counter[tuple[str, ...]] = field(default_factory=Counter)  # the dropped ones, under --by
 
     def __add__(self, other: "LeftOut") -> "LeftOut":
-        return LeftOut(self.missing + other.missing, self.weightless + other.weightless, self.filtered + other.filtered)
+        by_group = self.by_group.copy()
+        by_group.update(other.by_group)
+        return LeftOut(
+            self.missing + other.missing, self.weightless + other.weightless, self.filtered + other.filtered, by_group
+        )
 
     @property
     def dropped(self) -> int:

@@ -1,5 +1,6 @@
 """--by: the table is read once, and each group gets the fit that its rows alone would."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -8,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from normfit.design.groups import describe_key
+from normfit.design.groups import Grouping, Key, describe_key
+from normfit.design.levels import LevelFinder
 from normfit.design.plan import Plan, key_column
 from normfit.design.screen import design_width, settled_encoding
 from normfit.design.survey import LeftOut, Survey
@@ -39,6 +41,7 @@ class Group:
     @classmethod
     def of(cls, key: dict[str, str], result: Result) -> "Group":
         fields = {name: value for name, value in result.to_dict().items() if name not in _ONLY_OF_THE_WHOLE}
+        fields["rows"] = {"used": result.rows["used"], "dropped": 0}
         return cls(key, fields, result.model, result)
 
     @property
@@ -130,7 +133,7 @@ def fit_groups(source: Source, command: str, fit_one: FitOne, fit_many: FitMany 
             groups.append(group)
             source.engine.progress("Fitting each group", len(groups) / len(buckets.keys))
     buckets.store.close()
-    return _result(command, whole, groups, fitter.errors)
+    return _result(command, whole, _with_dropped_rows(whole, groups), fitter.errors)
 
 
 @dataclass(frozen=True)
@@ -174,10 +177,29 @@ class _Fitter:
             yield Group(self._key(group), *together[place]) if place in together else alone(place)
 
 
+def _with_dropped_rows(whole: Dataset, groups: list[Group]) -> list[Group]:
+    """Each group with its count of them; and among the groups, those that have no other rows."""
+    by = whole.plan.by
+    finders = [LevelFinder(frozenset(whole.survey.levels[name]), "spelling", whole.encoding.decimal) for name in by]
+    dropped: Counter[Key] = Counter()
+    for spellings, rows in whole.survey.left_out.by_group.items():
+        dropped[tuple(find(spelling) for find, spelling in zip(finders, spellings, strict=True))] += rows
+    by_key = {tuple(group.key.values()): group for group in groups}
+    for key, rows in dropped.items():
+        error = "Each of its rows has a missing value" + (", or weight 0." if whole.plan.weights else ".")
+        group = by_key.get(key) or Group(dict(zip(by, key, strict=True)), {"rows": {"used": 0}, "error": error})
+        by_key[key] = replace(group, fields=group.fields | {"rows": {"used": group.rows["used"], "dropped": rows}})
+    if len(by_key) == len(groups):
+        return list(by_key.values())
+    levels = {name: sorted_levels({key[place] for key in by_key}) for place, name in enumerate(by)}
+    return [by_key[key] for key in sorted(by_key, key=Grouping(levels).number)]
+
+
 def _result(command: str, whole: Dataset, groups: list[Group], errors: list[NormfitError]) -> GroupedResult:
     fitted = [group for group in groups if group.model]
     if not fitted:
-        raise type(errors[0])(f"No group could be fitted. In {describe_key(groups[0].key)}: {errors[0]}")
+        first = next(group for group in groups if group.rows["used"])
+        raise type(errors[0])(f"No group could be fitted. In {describe_key(first.key)}: {errors[0]}")
     by = whole.plan.by
     levels = {name: sorted_levels({group.key[name] for group in fitted}) for name in by}
     model = GroupedModel(

@@ -172,7 +172,7 @@ def _precision_column(model: Model) -> str | None:
         raise UsageError("--interval is for regression models. An SVM gives a score instead.")
     if model.uncertainty is None:
         raise InputError(
-            "--interval needs standard errors, and this model has none: it was fitted with --ridge or "
+            "--interval needs standard errors, and this model has none: it was fitted with --ridge, --lasso or "
             "--method gradient, or with too few rows."
         )
     return model.weights_column

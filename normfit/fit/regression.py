@@ -7,6 +7,7 @@ import numpy as np
 
 from normfit.engine.passes import Engine
 from normfit.fit.analysis import analysed
+from normfit.fit.column_sds import with_column_sds
 from normfit.fit.dataset import Source, with_plan
 from normfit.fit.groups import GroupedResult, fit_groups
 from normfit.fit.least_squares import by_gradients, by_normal_equation
@@ -29,10 +30,15 @@ def fit_least_squares(data: Data, options: RegressionOptions, engine: Engine) ->
 
 
 def regress(source: Source, options: RegressionOptions) -> RegressionResult:
-    return _result(analysed(_fit(source, options), options), options)
+    fit = analysed(_fit(source, options), options)
+    return _result(with_column_sds(fit) if options.standardize else fit, options)
 
 
 def _fit(source: Source, options: RegressionOptions) -> Fit:
+    if options.has_lasso:
+        from normfit.fit.lasso import by_lasso
+
+        return by_lasso(source, options)
     if options.method == "gradient":
         return by_gradients(source, options)
     return by_normal_equation(source, options)

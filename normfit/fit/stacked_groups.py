@@ -62,7 +62,7 @@ def _batches(bounds: Ints, rows: int) -> Iterator[tuple[int, int]]:
     return pairwise([*firsts.tolist(), len(bounds) - 1])
 
 
-def _cells(values: Floats) -> list[Any]:
+def _cells(values: Floats | float) -> list[Any]:
     cells: list[Any] = np.where(np.isfinite(values), values, np.array(None)).tolist()
     return cells
 
@@ -109,7 +109,7 @@ def _results(
     first_weight = int(encoding.has_intercept)
     for at, (rows, quantile, measures) in enumerate(zip(sizes.tolist(), quantiles.tolist(), by_group, strict=True)):
         table = lines[at * encoding.width : (at + 1) * encoding.width]
-        fields = shared_fields | {
+        fields: dict[str, Any] = shared_fields | {
             "rows": {"used": rows, "dropped": 0},
             "intercept": table[0]["weight"] if encoding.has_intercept else None,
             "weights": {line["name"]: line["weight"] for line in table[first_weight:]},

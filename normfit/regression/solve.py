@@ -129,18 +129,26 @@ def centred_gram(moments: Moments, has_intercept: bool) -> Floats:
     return rounded(gram - gram[:, :1] * means)
 
 
+def variation_and_constants(moments: Moments, basis: Basis) -> tuple[Floats, Bools]:
+    """Each column's sum of squares, about its mean if there is an intercept; and whether rounding could explain it."""
+    gram = moments.gram
+    squares = gram[np.arange(len(gram)), np.arange(len(gram))]
+    norms = np.sqrt(rounded(squares))
+    variation = rounded(squares - gram[0] * gram[0] / gram[0, 0] if basis.has_intercept else squares)
+    noise = basis.noise(norms, moments.total_weight)
+    if not isinstance(gram, DoubleDouble):
+        noise = noise + _DOUBLE_RESOLUTION * norms
+    return variation, variation <= noise**2
+
+
 def solve(moments: Moments, basis: Basis, ridge: float = 0.0, standardize: bool = False) -> Solution:
     """With `standardize`, the ridge is on the coefficients of columns scaled to unit variance."""
     gram = moments.gram
     size = len(gram)
     is_double_double = isinstance(gram, DoubleDouble)
 
-    squares = gram[np.arange(size), np.arange(size)]
-    norms = np.sqrt(rounded(squares))
-    variation = rounded(squares - gram[0] * gram[0] / gram[0, 0] if basis.has_intercept else squares)
-    data_noise = basis.noise(norms, moments.total_weight)
-    norm_noise = data_noise if is_double_double else data_noise + _DOUBLE_RESOLUTION * norms
-    constant = variation <= norm_noise**2
+    variation, constant = variation_and_constants(moments, basis)
+    data_noise = basis.noise(np.sqrt(np.diag(rounded(gram))), moments.total_weight)
 
     if ridge:
         penalties = np.full(size, float(ridge))
