@@ -31,6 +31,19 @@ def regression(path, random, rows, columns, levels=0):
     _write(path, rows, make)
 
 
+def instruments(path, random, rows, columns, groups):
+    """Each instrument has its own weights, and its rows are scattered through the file."""
+    weights = random.normal(size=(groups, columns))
+
+    def make(count):
+        features, group = random.normal(size=(count, columns)), random.integers(groups, size=count)
+        frame = _frame(features, (features * weights[group]).sum(axis=1) + random.normal(size=count))
+        frame.insert(0, "instrument", np.char.add("i", group.astype(str)))
+        return frame
+
+    _write(path, rows, make)
+
+
 def two_classes(path, random, rows, columns, raw_scales=False, curved=False):
     """The classes overlap. Raw scales run from 0.01 to 1,000, with offsets to match."""
     weights = random.normal(size=columns) / np.sqrt(columns)

@@ -38,6 +38,8 @@ JOBS = [
         {"statsmodels": "statsmodels_hc3"}, "regress"),
     Job("folds", "regress --cv 5, 1,000,000 x 20", regression, (1_000_000, 20), "regress --cv 5",
         {"scikit-learn": "regression_folds"}, "regress"),
+    Job("groups", "regress --by, 1,200,000 x 3 in 12,000 groups", datasets.instruments, (1_200_000, 3, 12_000),
+        "regress --by instrument", {"pandas groupby + lstsq": "lstsq_by_group"}),
     Job("lasso", "regress --lasso auto, 180,000 x 160", lasso_data.few_effects, (180_000, 160), "regress --lasso auto",
         {"LassoCV": "lasso_cv.py", "R fread + cv.glmnet": "glmnet.R"}),
     Job("predict", "predict, 1,000,000 x 20", regression, (1_000_000, 20), "predict", {"scikit-learn": "predict"}),

@@ -45,6 +45,17 @@ def statsmodels_hc3(path):
     return plane(fit.params.to_numpy()[1:], fit.params.iloc[0]) | {"errors": fit.bse.tolist()}
 
 
+def lstsq_by_group(path):
+    import numpy as np
+    import pandas as pd
+
+    def weights(rows):
+        design = np.column_stack([np.ones(len(rows)), rows.drop(columns="y")])
+        return np.linalg.lstsq(design, rows["y"], rcond=None)[0].tolist()
+
+    return pd.read_csv(path).groupby("instrument").apply(weights).to_dict()
+
+
 def regression_folds(path):
     from sklearn.linear_model import LinearRegression
     from sklearn.model_selection import cross_val_predict
