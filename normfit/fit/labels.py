@@ -35,12 +35,19 @@ class Classes:
         return {self.names.index(_find(label, self.names, "--class-weight")): w for label, w in wanted.items()}
 
 
-def check_labels(target: str, labels: Collection[str], *, are_numbers: bool, many_allowed: bool) -> None:
+def check_labels(
+    target: str,
+    labels: Collection[str],
+    *,
+    are_numbers: bool,
+    many_allowed: bool,
+    for_quantity: str = "use normfit regress",
+) -> None:
     most = limits.LEVELS if many_allowed else limits.CLASSES
     advice = "Name the classes' column with --target."
     if are_numbers:
         most = limits.NUMERIC_CLASSES
-        advice = "Name the classes' column with --target; for a quantity, use normfit regress."
+        advice = f"Name the classes' column with --target; for a quantity, {for_quantity}."
         if fraction := min((label for label in labels if "." in label), default=None):
             raise InputError(f"The target {target} holds {quoted(fraction)}, which is no class label. {advice}")
     if len(labels) > most:

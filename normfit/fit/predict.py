@@ -9,6 +9,7 @@ import numpy as np
 from normfit.engine.passes import Engine
 from normfit.errors import InputError, Notice, UsageError, listing
 from normfit.fit.matching import check_units, expected_by, matched_names, missing_rules
+from normfit.model.glm import GlmModel
 from normfit.model.models import Model, RegressionModel
 from normfit.model.predictor import Columns, Predictor, Tally
 from normfit.options import Names, PredictOptions, as_list
@@ -57,7 +58,8 @@ class Prediction:
     def _predictor(self) -> Predictor:
         table, target = self._table, self._model.encoding.target.column
         has_target = target in table.finder
-        if has_target and isinstance(self._model, RegressionModel):  # it may hold only placeholders, such as tbd
+        is_numeric = self._model.encoding.columns[target].role == "number"
+        if has_target and is_numeric:  # it may hold only placeholders, such as tbd
             has_target = table.type(target).kind in ("number", "empty")
         return Predictor(self._model, self._interval, has_target, "," if table.has_decimal_commas else ".")
 
@@ -168,6 +170,10 @@ def _kept_columns(table: Table, keep: Names | None, taken: list[str]) -> dict[st
 def _precision_column(model: Model) -> str | None:
     if not isinstance(model, RegressionModel):
         raise UsageError("--interval is for regression models. An SVM gives a score instead.")
+    if isinstance(model, GlmModel):
+        raise UsageError(
+            f"--interval is for least squares, where a new row's error is normal. This model is {model.family.name}."
+        )
     if model.uncertainty is None:
         raise InputError(
             "--interval needs standard errors, and this model has none: it was fitted with --ridge or "

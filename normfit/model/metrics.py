@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from normfit.numerics.arrays import Floats, Ints, finite_or_none
 
 Metrics = dict[str, Any]
-LOWER_IS_BETTER = ("rmse", "mae")
+LOWER_IS_BETTER = ("rmse", "mae", "log_loss", "mean_deviance")
 _MAX_SCORES = 1 << 21  # 50 MB; up to here the AUC is exact
 _POOLED_SCORES = 1 << 18  # past that, neighbouring scores are pooled into this many groups, which count as ties
 
@@ -126,6 +126,28 @@ class ClassCounts:
             "recall": fraction_correct(actual),
             "confusion": {"labels": list(self.classes), "counts": self.confusion.tolist()},
         }
+
+
+@dataclass(frozen=True)
+class FamilySums:
+    """For a logistic regression, which has `classes`, or a Poisson one, which has `errors`."""
+
+    count: int = 0
+    deviance: float = 0.0
+    errors: ErrorSums = field(default_factory=ErrorSums)
+    classes: ClassCounts | None = None
+
+    def __add__(self, other: "FamilySums") -> "FamilySums":
+        classes = self.classes + other.classes if self.classes and other.classes else self.classes or other.classes
+        return FamilySums(self.count + other.count, self.deviance + other.deviance, self.errors + other.errors, classes)
+
+    def metrics(self) -> Metrics | None:
+        if not self.count:
+            return None
+        mean_deviance = self.deviance / self.count  # infinite if an outcome came that was predicted never to
+        if self.classes:
+            return {"log_loss": finite_or_none(mean_deviance / 2), **(self.classes.metrics() or {})}
+        return {"mean_deviance": finite_or_none(mean_deviance), **(self.errors.metrics() or {})}
 
 
 def _bounded(score_counts: tuple[Floats, ...]) -> tuple[Floats, ...]:

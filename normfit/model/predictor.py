@@ -10,7 +10,8 @@ import numpy as np
 from normfit.design.levels import LevelFinder
 from normfit.design.survey import MissingValues
 from normfit.errors import Notice, counted, listing
-from normfit.model.metrics import ClassCounts, ErrorSums, Metrics
+from normfit.model.glm import GlmModel
+from normfit.model.metrics import ClassCounts, ErrorSums, FamilySums, Metrics
 from normfit.model.models import Model, RegressionModel, SvmModel
 from normfit.numerics.arrays import Bools, Floats, Ints
 from normfit.table.block import Block, Levels, Locator
@@ -32,6 +33,7 @@ class Tally:
     labels: frozenset[str] = frozenset()
     errors: ErrorSums = field(default_factory=ErrorSums)
     classes: ClassCounts | None = None
+    family: FamilySums = field(default_factory=FamilySums)
 
     def __add__(self, other: "Tally") -> "Tally":
         has_room = len(self.unseen_levels) + len(self.labels) < _MOST_NAMED
@@ -44,6 +46,7 @@ class Tally:
             labels=self.labels | other.labels if has_room or len(self.labels) < _MOST_NAMED else self.labels,
             errors=self.errors + other.errors,
             classes=self.classes + other.classes if self.classes and other.classes else self.classes or other.classes,
+            family=self.family + other.family,
         )
 
 
@@ -58,14 +61,21 @@ class Predictor:
     def outputs(self) -> list[str]:
         if isinstance(self.model, SvmModel):
             return ["prediction", "score"] if len(self.model.classes) == 2 else ["prediction"]
+        if self._class_of_label:
+            return ["prediction", "probability"]
         return ["prediction", "low", "high"] if self.interval else ["prediction"]
+
+    @property
+    def _class_of_label(self) -> Mapping[str, int]:
+        """Empty if the target is a number."""
+        return self.model.class_of_label if isinstance(self.model, SvmModel | GlmModel) else {}
 
     @cached_property
     def _finders(self) -> Mapping[str, LevelFinder]:
         encoding = self.model.encoding
         levels = {name: frozenset(encoding.levels[name]) for name in encoding.categories}
-        if isinstance(self.model, SvmModel) and self.has_target:
-            levels[encoding.target.column] = frozenset(self.model.class_of_label)
+        if self._class_of_label and self.has_target:
+            levels[encoding.target.column] = frozenset(self._class_of_label)
         return {name: LevelFinder(levels[name], encoding.columns[name].matching, self.decimal) for name in levels}
 
     def __call__(self, whole: Block, locate: Locator) -> tuple[Columns, Tally]:
@@ -85,7 +95,9 @@ class Predictor:
         encoding.check_logs(block, locate, with_target=False)
 
         with np.errstate(over="ignore", invalid="ignore"):
-            if isinstance(model, RegressionModel):
+            if isinstance(model, GlmModel):
+                columns, is_predicted, tally = self._apply_family(model, block)
+            elif isinstance(model, RegressionModel):
                 columns, is_predicted, tally = self._regress(model, block)
             else:
                 assert isinstance(model, SvmModel)
@@ -116,6 +128,21 @@ class Predictor:
             errors = ErrorSums.of(actual[is_scored], columns[0][is_scored])
         return list(columns), is_predicted, Tally(refused=refused, errors=errors)
 
+    def _apply_family(self, model: GlmModel, block: Block) -> tuple[list[Floats | Levels], Bools, Tally]:
+        linear = model.linear(block)
+        means = model.family.mean(linear)
+        is_estimable = model.is_estimable(block)
+        is_predicted = is_estimable & np.isfinite(means)
+        refused = Counter(overflow=int((is_estimable & ~is_predicted).sum()), not_estimable=int((~is_estimable).sum()))
+        tally = Tally(refused=refused)
+        if self.has_target:
+            tally = replace(tally, family=model.scored(model.outcomes(block)[is_predicted], linear[is_predicted]))
+        if not model.classes:
+            return [means], is_predicted, tally
+        if self.has_target:
+            tally = replace(tally, labels=frozenset(block.levels[model.encoding.target.column].names))
+        return [Levels(model.decide(linear), list(model.classes)), means], is_predicted, tally
+
     def _classify(self, model: SvmModel, block: Block) -> tuple[list[Floats | Levels], Bools, Tally]:
         scores = model.classifier.scores(model.encoding.design(block))
         predicted = model.classifier.decide(scores)
@@ -131,11 +158,13 @@ class Predictor:
         return columns[: len(self.outputs)], is_predicted, tally
 
     def _has_unseen_labels(self, tally: Tally) -> bool:
-        return isinstance(self.model, SvmModel) and not tally.labels <= self.model.class_of_label.keys()
+        return not tally.labels <= self._class_of_label.keys()
 
     def metrics(self, tally: Tally) -> Metrics | None:
         if self._has_unseen_labels(tally):
             return None
+        if isinstance(self.model, GlmModel):
+            return tally.family.metrics()
         return tally.classes.metrics() if tally.classes else tally.errors.metrics()
 
     def notices(self, tally: Tally) -> Iterator[Notice]:
@@ -153,12 +182,13 @@ class Predictor:
             )
         if rows := tally.refused["not_estimable"]:
             why = "that the fit does not determine: it was singular, and such a row breaks a relation that held in it"
+            if isinstance(self.model, GlmModel) and self.model.pure_levels:
+                why += ", or has levels that were set aside with opposite outcomes"
             yield Notice("not_estimable", no_prediction(rows, why))
         if rows := tally.refused["overflow"]:
             yield Notice("overflow", no_prediction(rows, "whose result is too large for a double"))
         if self._has_unseen_labels(tally):
-            assert isinstance(self.model, SvmModel)
-            theirs, ours = (listing(sorted_levels(labels), 30) for labels in (tally.labels, self.model.class_of_label))
+            theirs, ours = (listing(sorted_levels(labels), 30) for labels in (tally.labels, self._class_of_label))
             message = f"No metrics: the file has the labels {theirs}, but the model knows {ours}."
             yield Notice("unseen_label", message, (self.model.encoding.target.column,))
 

@@ -82,6 +82,7 @@ def _draw(result: Result, picture: io.BytesIO, kind: str) -> None:
     from matplotlib.figure import Figure
     from matplotlib.font_manager import fontManager
 
+    from normfit.report.plot_glm import draw_glm
     from normfit.report.plot_regression import draw_regression
     from normfit.report.plot_svm import draw_svm
 
@@ -92,7 +93,9 @@ def _draw(result: Result, picture: io.BytesIO, kind: str) -> None:
         matplotlib.rcParams.update(_STYLE)
         matplotlib.rcParams["font.family"] = families
         figure = Figure(layout="constrained")
-        if isinstance(result, RegressionResult):
+        if isinstance(result, RegressionResult) and result.family != "gaussian":
+            draw_glm(figure, result)
+        elif isinstance(result, RegressionResult):
             draw_regression(figure, result)
         elif isinstance(result, SvmResult):
             draw_svm(figure, result)
