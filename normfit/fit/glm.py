@@ -34,7 +34,7 @@ from normfit.table.cells import sorted_levels
 def by_family(source: Source, options: RegressionOptions) -> Fit:
     target = source.plan.encoding.target
     require_usage(
-        target.kind == "number" or (target.kind != "log" and options.family == "poisson"),
+        target.kind != "log",
         f"--family {options.family} applies its own link, so --target takes the plain column, not {target.name}.",
     )
     first_block = source.first_block()

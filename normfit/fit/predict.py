@@ -8,7 +8,7 @@ import numpy as np
 
 from normfit.engine.passes import Engine
 from normfit.errors import InputError, Notice, UsageError, listing
-from normfit.fit.matching import check_units, expected_by, matched_names, missing_rules
+from normfit.fit.matching import check_units, expected_by, has_target, matched_names, missing_rules
 from normfit.model.glm import GlmModel
 from normfit.model.models import Model, RegressionModel
 from normfit.model.predictor import Columns, Predictor, Tally
@@ -44,7 +44,7 @@ class Prediction:
         self._engine = engine
         self._precision = _precision_column(model) if options.interval else None
         table = open_table(data, options.reading, expected_by(encoding), engine, list(missing_rules(encoding)))
-        optional = [name for name in (encoding.target.column, self._precision) if name is not None]
+        optional = [name for name in (*encoding.target_columns, self._precision) if name is not None]
         self._table = table = renamed(table, matched_names(encoding, optional, table), engine)
         if self._precision and self._precision not in table.finder:
             raise InputError(
@@ -56,12 +56,13 @@ class Prediction:
         self._summary: dict[str, Any] = {}
 
     def _predictor(self) -> Predictor:
-        table, target = self._table, self._model.encoding.target.column
-        has_target = target in table.finder
-        is_numeric = self._model.encoding.columns[target].role == "number"
-        if has_target and is_numeric:  # it may hold only placeholders, such as tbd
-            has_target = table.type(target).kind in ("number", "empty")
-        return Predictor(self._model, self._interval, has_target, "," if table.has_decimal_commas else ".")
+        table = self._table
+        return Predictor(
+            self._model,
+            self._interval,
+            has_target(self._model.encoding, table),
+            "," if table.has_decimal_commas else ".",
+        )
 
     def blocks(self) -> Iterator[Columns]:
         """After a doubt, the table is read again, and the rows that are out already are passed over."""
@@ -89,7 +90,7 @@ class Prediction:
         table, encoding, predictor = self._table, self._model.encoding, self._predictor()
         check_units(encoding, table)
         uses = encoding.uses(with_target=predictor.has_target) + [Use(name, "as typed") for name in self._kept.values()]
-        if self._precision and self._precision not in encoding.features:
+        if self._precision and self._precision not in (use.column for use in uses if use.role == "number"):
             uses.append(Use(self._precision, "number"))
         dates = [use.column for use in uses if use.role == "date"]
         task = _Predict(BlockReader.of(table, list(dict.fromkeys(uses)), dates), predictor, self._kept)

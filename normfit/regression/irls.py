@@ -72,7 +72,7 @@ def weighted_moments(design: Matrix, weights: Floats, *, exact: bool) -> Moments
         gram = precise.cross(precise.scale_rows(weights))
     else:
         gram = design.gram(weights)
-    return Moments(range(design.width), gram, len(design), float(weights.sum()), log_weights=0.0)
+    return Moments(list(range(design.width)), gram, len(design), float(weights.sum()), log_weights=0.0)
 
 
 def factorised(moments: Moments, basis: Basis, columns: Bools, penalties: Floats) -> Solution:
