@@ -63,18 +63,18 @@ def z_tests(
     half_width = errors.std_error * t_quantile(options.confidence, math.inf)
     misfit = estimate.deviance - 2 * design.overview.saturated_log_likelihood  # -2 times the log-likelihood
     return replace(
-        Inference.undefined(len(weights)),
-        std_error=errors.std_error,
+        errors,
         t=z,
         p_value=t_two_tails(z, math.inf),
         ci_low=weights - half_width,
         ci_high=weights + half_width,
-        vif=errors.vif,
+        residual_sd=math.nan,
+        adjusted_r_squared=math.nan,
+        f_statistic=math.nan,
+        f_p_value=math.nan,
         aic=misfit + 2 * rank,
         bic=misfit + math.log(rows) * rank,
         test_df=math.inf,
-        covariance_root=errors.covariance_root,
-        uncentred_root=errors.uncentred_root,
     )
 
 
