@@ -271,6 +271,14 @@ def test_huge_counts(write):
     assert column(fit, "weight") == close([0, math.log(4e12)])
 
 
+def test_features_can_balance_an_offset_that_overflows_alone():
+    frame = rows_of("poisson")
+    fit = fit_regression(frame, target="y", features="a", family="poisson", offset="(1000*a)")
+    assert column(fit, "weight") + np.array([0, 1000]) == close(
+        Newton("poisson", design_of(frame)[:, :2], frame.y).weights
+    )
+
+
 def test_labels_positive_and_the_report(run, write):
     write("g,y\na,no\na,no\na,maybe\na,yes\nb,no\nb,yes\n")
     assert "--positive" in run("regress in.csv --family binomial").err

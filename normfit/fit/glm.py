@@ -181,5 +181,8 @@ def _null_deviance(design: GlmDesign) -> float:
         total = overview.moments.total_weight
         class_totals = (overview.total_outcome, total - overview.total_outcome)
         return -2 * sum(part * math.log(part / total) for part in class_totals if part > 0)
-    null = design.intercept_only().estimate(0.0, columns=np.array([model.encoding.has_intercept]))
+    try:
+        null = design.intercept_only().estimate(0.0, columns=np.array([model.encoding.has_intercept]))
+    except InputError:  # its means can overflow, where only the features balance a large offset
+        return math.nan
     return null.deviance if null.converged else math.nan
