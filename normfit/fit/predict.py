@@ -9,6 +9,7 @@ import numpy as np
 from normfit.engine.passes import Engine
 from normfit.errors import InputError, Notice, UsageError, listing
 from normfit.fit.matching import check_units, expected_by, has_target, matched_names, missing_rules
+from normfit.model.glm import GlmModel
 from normfit.model.models import Model, RegressionModel
 from normfit.model.predictor import Columns, Predictor, Tally
 from normfit.options import Names, PredictOptions, as_list
@@ -170,6 +171,10 @@ def _kept_columns(table: Table, keep: Names | None, taken: list[str]) -> dict[st
 def _precision_column(model: Model) -> str | None:
     if not isinstance(model, RegressionModel):
         raise UsageError("--interval is for regression models. An SVM gives a score instead.")
+    if isinstance(model, GlmModel):
+        raise UsageError(
+            f"--interval is for least squares, where a new row's error is normal. This model is {model.family.name}."
+        )
     if model.uncertainty is None:
         raise InputError(
             "--interval needs standard errors, and this model has none: it was fitted with --ridge, --lasso or "
