@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import datasets
 import lasso_data
+import logistic_data
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ LEAST_SQUARES = {"scikit-learn": "linear_regression", "R fread + lm": R}
 HINGE = {"LinearSVC": "linear_svc 1", "ReHLine": "rehline 1"}
 SPARSE_HINGE = {"LinearSVC": "linear_svc 1", "LIBLINEAR": LIBLINEAR}
 GRADIENT = {"--method gradient": "--method gradient"}
+LOGISTIC = {"glum": "logistic.py glum", "scikit-learn": "logistic.py scikit_learn", "statsmodels": "logistic.py logit"}
 GRID = "0.01,0.1,1,10,100"
 regression, classes = datasets.regression, datasets.two_classes
 
@@ -43,6 +45,8 @@ JOBS = [
     Job("lasso", "regress --lasso auto, 180,000 x 160", lasso_data.few_effects, (180_000, 160), "regress --lasso auto",
         {"LassoCV": "lasso_cv.py", "R fread + cv.glmnet": "glmnet.R"}),
     Job("predict", "predict, 1,000,000 x 20", regression, (1_000_000, 20), "predict", {"scikit-learn": "predict"}),
+    Job("logistic", "regress --family binomial, 900,000 x 22", logistic_data.yes_or_no, (900_000, 22),
+        "regress --family binomial", LOGISTIC, "logistic"),
     Job("small-svm", "svm, 100 x 2", classes, (100, 2), "svm", {"LinearSVC": "linear_svc 1"}, "svm"),
     Job("many-rows", "svm, 300,000 x 30", classes, (300_000, 30), "svm", HINGE, "svm"),
     Job("raw", "svm, 50,000 x 30, raw scales", classes, (50_000, 30), "svm", HINGE, "svm", 1, {"raw_scales": True}),

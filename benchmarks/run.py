@@ -53,10 +53,13 @@ def commands(job, path, work, python):
         ours, theirs = [NORMFIT, "predict", work / "model.json", path], [*fit, "predict", path, work / "model.joblib"]
         return {"normfit": ours, "scikit-learn": theirs}
     for title, peer in job.peers.items():
-        if peer.endswith((".R", ".py")):
-            lines[title] = ["Rscript" if peer.endswith(".R") else python, HERE / "peers" / peer, path]
+        script, *arguments = peer.split()
+        if script.endswith(".R"):
+            lines[title] = ["Rscript", HERE / "peers" / script, path, *arguments]
         elif peer.startswith("--"):
             lines[title] = [*lines["normfit"], *peer.split()]
+        elif peer.split()[0].endswith(".py"):
+            lines[title] = [python, HERE / "peers" / peer.split()[0], *peer.split()[1:], path]
         elif peer == LIBLINEAR:
             lines[title] = [LIBLINEAR, "-q", "-s", "3", "-B", "1", "-c", str(job.penalty), path, "/dev/stdout"]
         else:

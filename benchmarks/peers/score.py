@@ -22,6 +22,8 @@ def objective(kind, rows, target, penalty, answer):
     else:
         scores, norm = rows @ weights, weights @ weights
     scores = scores + answer["intercept"]
+    if kind == "logistic":
+        return float(np.logaddexp(0, (1 - 2 * target) * scores).sum())
     if kind == "regress":
         return float(np.square(target - scores).sum())
     return float(norm / 2 + penalty * np.maximum(1 - target * scores, 0).sum())

@@ -20,9 +20,9 @@ from normfit.table.block import Block
 _SAMPLE_ROWS = 255
 
 
-def centres_of(encoding: Encoding, block: Block, *, lone_only: bool) -> dict[str, float]:
+def centres_of(encoding: Encoding, block: Block, *, lone_only: bool, with_target: bool = True) -> dict[str, float]:
     """With `lone_only`, only variables that stand in no power or product, so that just the intercept changes."""
-    full = encoding.with_target
+    full = encoding.with_target if with_target else encoding
     places = {frozenset(term): place for place, term in enumerate(full.terms)}
     allowed = {factor.variable: factor for factor in full.factors if factor.is_numeric}
     for place, term in enumerate(full.terms):

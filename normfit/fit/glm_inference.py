@@ -1,27 +1,25 @@
 """Tests for a logistic or Poisson regression: z tests of its weights, and likelihood ratios of its terms."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import special
 
-from normfit.design.encoding import Encoding
-from normfit.design.terms import ALL_SPARSE_FEATURES
 from normfit.errors import InputError
 from normfit.fit.dataset import Rows
 from normfit.fit.glm_design import GlmDesign
 from normfit.fit.standard_errors import require_clusters, sandwich_meat
+from normfit.fit.term_tests import terms_with_columns
 from normfit.model.glm import GlmModel
 from normfit.numerics.arrays import Floats, row_sums_of_squares
 from normfit.numerics.matrix import Matrix
 from normfit.options import RegressionOptions
-from normfit.regression.distributions import t_quantile, t_two_tails
+from normfit.regression.distributions import chi_squared_tail, t_quantile
 from normfit.regression.inference import Inference, infer
 from normfit.regression.irls import Estimate
+from normfit.regression.statistics import t_tests
 
 _SMALLEST_VARIANCE = 1e-300  # it only keeps 0 / 0 away; a row's score does not depend on it
 
@@ -32,9 +30,8 @@ def _working_design_and_residuals(model: GlmModel, rows: Rows) -> tuple[Matrix, 
     errors, variances = model.family.errors_and_variances(model.outcomes(block), model.linear(block))
     weights = 1.0 if rows.weights is None else rows.weights
     deviations = np.sqrt(np.maximum(variances, _SMALLEST_VARIANCE))
-    return model.encoding.design(block).scale_rows(np.sqrt(weights) * deviations), np.sqrt(
-        weights
-    ) * errors / deviations
+    roots = np.sqrt(weights)
+    return model.encoding.design(block).scale_rows(roots * deviations), roots * errors / deviations
 
 
 def z_tests(
@@ -59,15 +56,11 @@ def z_tests(
         meat = sandwich_meat(dataset, options, scorer, information.root, rank=rank)
         errors = infer(information, weights, options.confidence, meat)
 
-    z = weights / np.where(errors.std_error > 0, errors.std_error, np.nan)
-    half_width = errors.std_error * t_quantile(options.confidence, math.inf)
+    tests: dict[str, Any] = t_tests(weights, errors.std_error, math.inf, t_quantile(options.confidence, math.inf))
     misfit = estimate.deviance - 2 * design.overview.saturated_log_likelihood  # -2 times the log-likelihood
     return replace(
         errors,
-        t=z,
-        p_value=t_two_tails(z, math.inf),
-        ci_low=weights - half_width,
-        ci_high=weights + half_width,
+        **tests,
         residual_sd=math.nan,
         adjusted_r_squared=math.nan,
         f_statistic=math.nan,
@@ -78,18 +71,6 @@ def z_tests(
     )
 
 
-def _terms(encoding: Encoding) -> Iterator[tuple[str, list[int], list[int]]]:
-    """Each term's name, its columns, and those of the interactions that contain it."""
-    terms = [encoding.terms[place] for place, _ in encoding.keys]
-    for term in dict.fromkeys(filter(None, terms)):
-        own = [column for column, other in enumerate(terms) if other == term]
-        if term == ALL_SPARSE_FEATURES:
-            yield from ((encoding.names[column], [column], []) for column in own)
-        else:
-            higher = [column for column, other in enumerate(terms) if set(term) < set(other)]
-            yield ":".join(factor.name for factor in term), own, higher
-
-
 def likelihood_ratios(design: GlmDesign, estimate: Estimate) -> list[dict[str, Any]]:
     """Type II: each term is added to the model of all the terms that do not contain it."""
     encoding = design.model.encoding
@@ -98,12 +79,12 @@ def likelihood_ratios(design: GlmDesign, estimate: Estimate) -> list[dict[str, A
         return design.estimate(0.0, ~np.isin(np.arange(encoding.width), left_out)) if left_out else estimate
 
     table = []
-    for name, own, higher in _terms(encoding):
+    for name, own, higher in terms_with_columns(encoding):
         smaller, larger = fit_without(own + higher), fit_without(higher)
         df = larger.information.rank - smaller.information.rank
         chi_square = p_value = None
         if df and smaller.converged and larger.converged:
             chi_square = max(smaller.deviance - larger.deviance, 0.0)
-            p_value = float(special.chdtrc(df, chi_square))
+            p_value = chi_squared_tail(chi_square, df)
         table.append({"term": name, "df": df, "chi_square": chi_square, "p_value": p_value})
     return table

@@ -17,7 +17,7 @@ from normfit.fit.regression_folds import held_out_errors
 from normfit.fit.standard_errors import design_and_residuals, require_clusters, sandwich_meat
 from normfit.model.metrics import Metrics
 from normfit.model.models import RegressionModel, Uncertainty
-from normfit.numerics.arrays import EPSILON, Floats
+from normfit.numerics.arrays import EPSILON, Bools, Floats
 from normfit.numerics.double_double import Number, double_double, rounded
 from normfit.options import RegressionOptions
 from normfit.regression.basis import Basis
@@ -134,6 +134,12 @@ def _summarise(dataset: Dataset, encoding: Encoding, solution: Solution, options
     return fit if solution.is_penalised else _with_inference(fit, dataset, solution, options)
 
 
+def full_leverage_notice(encoding: Encoding, has_no_error: Bools) -> Notice:
+    names = [encoding.names[at] for at in np.flatnonzero(has_no_error)]
+    message = f"No robust error for {listing(names)}: a single row decides it, and that row's residual is always 0."
+    return Notice("full_leverage", message, tuple(names))
+
+
 def _with_inference(fit: Fit, dataset: Dataset, solution: Solution, options: RegressionOptions) -> Fit:
     require_clusters(dataset)
     model, notices, meat = fit.model, list(fit.notices), None
@@ -141,9 +147,7 @@ def _with_inference(fit: Fit, dataset: Dataset, solution: Solution, options: Reg
         meat = sandwich_meat(dataset, options, partial(design_and_residuals, model), solution.root, rank=solution.rank)
     inference = infer(solution, fit.coefficients, options.confidence, meat)
     if meat and meat.full_leverage_gram is not None:
-        names = [model.encoding.names[at] for at in np.flatnonzero(np.isnan(inference.std_error) & solution.kept)]
-        message = f"No robust error for {listing(names)}: a single row decides it, and that row's residual is always 0."
-        notices.append(Notice("full_leverage", message, tuple(names)))
+        notices.append(full_leverage_notice(model.encoding, np.isnan(inference.std_error) & solution.kept))
     if inference.covariance_root is not None:
         quantile = t_quantile(options.confidence, inference.test_df)
         uncertainty = Uncertainty(inference.covariance_root, inference.residual_sd, quantile, options.confidence)

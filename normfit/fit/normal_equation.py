@@ -26,6 +26,7 @@ _CHEAP_TO_BE_EXACT = 2e7  # rows * columns^2 for which double-double moments tak
 _COPIES = 10  # of X'X, that a fit holds at its peak
 _COPIES_PER_FOLD = 3
 _DOUBLE_DOUBLE_FACTOR = 4
+_NARROWER = "Use --method gradient, or fewer features."
 _HARMLESS_CANCELLATION = 1e3  # between the terms of a prediction
 
 
@@ -40,8 +41,9 @@ class _ByFold:
         return _ByFold(moments)
 
 
-def _check_width(width: int, survey: Survey | None = None, *, folds: int, exact: bool = False) -> None:
-    fix = "Use --method gradient, or fewer features."
+def check_width(
+    width: int, survey: Survey | None = None, *, folds: int, exact: bool = False, fix: str = _NARROWER
+) -> None:
     if width > limits.NORMAL_EQUATION_COLUMNS:
         raise InputError(
             f"The model has {width:,} columns, and the normal equation's limit is "
@@ -108,7 +110,7 @@ class NormalEquation:
         rows = source.known_rows
         exact = rows is not None and max(rows, 10 * width) * width**2 < _CHEAP_TO_BE_EXACT
         dataset, moments = source.scan(
-            check=partial(_check_width, folds=options.cv or 0),
+            check=partial(check_width, folds=options.cv or 0),
             keep_blocks=options.needs_later_passes,
             # A row's fold depends on the count of rows before it, which the first pass has yet to find.
             task=None if folds else partial(_moments_by_fold, draft.with_target, None, exact=exact),
@@ -131,7 +133,7 @@ class NormalEquation:
         return replace(self, by_fold=[moments.moments[fold].arranged(keys) for fold in sorted(moments.moments)])
 
     def _measured(self, *, exact: bool, stage: str) -> "NormalEquation":
-        _check_width(self.encoding.width + 1, folds=self.folds.count if self.folds else 0, exact=exact)
+        check_width(self.encoding.width + 1, folds=self.folds.count if self.folds else 0, exact=exact)
         task = partial(_moments_by_fold, self.encoding.with_target, self.folds, exact=exact)
         return self._with_moments(self.dataset.sum(task, stage), self.encoding)
 

@@ -64,7 +64,7 @@ class Curve:
     half_widths: Floats | None  # of the band of the mean
 
 
-def _dataset(result: RegressionResult) -> Dataset:
+def dataset_of(result: RegressionResult) -> Dataset:
     if result.dataset is None:
         raise UsageError("A copy of a result no longer has its rows. Plot the result that fit_regression returned.")
     return result.dataset
@@ -89,7 +89,7 @@ def _worst_first(points: Floats, most: int | None = None) -> Floats:
 
 def sample_residuals(result: RegressionResult, layout: Layout | None = None) -> Residuals:
     task = partial(_sample, result.model, layout, MOST_POINTS / result.rows["used"])
-    fair, worst = map(np.hstack, zip(*_dataset(result).map(task, "Plotting"), strict=True))
+    fair, worst = map(np.hstack, zip(*dataset_of(result).map(task, "Plotting"), strict=True))
     worst = _worst_first(worst, _MOST_OUTLIERS)
     points = np.hstack([worst, fair[:, ~np.isin(fair[1], worst[1])]])
     _, numbers, fitted, residuals, feature, levels = points
@@ -101,19 +101,19 @@ def sample_residuals(result: RegressionResult, layout: Layout | None = None) -> 
 
 def fitted_curves(result: RegressionResult, layout: Layout, sample: Residuals) -> list[Curve]:
     """One for each level, over the values that its rows take; or one in all, if there is no category."""
-    whole_range = _dataset(result).survey.ranges()[layout.feature]
+    whole_range = dataset_of(result).survey.ranges()[layout.feature]
     if layout.category is None:
-        return [_curve(result.model, layout.feature, whole_range, {})]
+        return [fitted_curve(result.model, layout.feature, whole_range, {})]
     curves = []
     for place, level in enumerate(layout.levels):
         own = sample.feature[sample.levels == place]
         ends = (own.min(), own.max()) if len(own) and own.min() < own.max() else whole_range
         levels = {layout.category: Levels(np.zeros(_CURVE_POINTS, np.intp), [level])}
-        curves.append(_curve(result.model, layout.feature, ends, levels))
+        curves.append(fitted_curve(result.model, layout.feature, ends, levels))
     return curves
 
 
-def _curve(model: RegressionModel, feature: str, ends: tuple[float, float], levels: dict[str, Levels]) -> Curve:
+def fitted_curve(model: RegressionModel, feature: str, ends: tuple[float, float], levels: dict[str, Levels]) -> Curve:
     values = np.linspace(*ends, _CURVE_POINTS)
     block = Block(values[None], {feature: 0}, np.arange(_CURVE_POINTS), levels)
     with np.errstate(all="ignore"):  # an expression may have no value between two rows, which leaves a gap

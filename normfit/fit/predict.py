@@ -10,6 +10,8 @@ from normfit.engine.passes import Engine
 from normfit.errors import InputError, Notice, UsageError, listing
 from normfit.fit.matching import check_units, expected_by, has_target, matched_names, missing_rules
 from normfit.model.glm import GlmModel
+from normfit.model.grouped import GroupedModel
+from normfit.model.grouped_predictor import GroupedPredictor
 from normfit.model.models import Model, RegressionModel
 from normfit.model.predictor import Columns, Predictor, Tally
 from normfit.options import Names, PredictOptions, as_list
@@ -25,7 +27,7 @@ from normfit.table.table import Part, Table
 @dataclass(frozen=True)
 class _Predict:
     reader: BlockReader
-    predictor: Predictor
+    predictor: Predictor | GroupedPredictor
     kept: Mapping[str, str]
 
     def __call__(self, part: Part) -> tuple[Columns, Tally, Evidence]:
@@ -55,14 +57,10 @@ class Prediction:
         self.names = ["row", *self._kept, *outputs]
         self._summary: dict[str, Any] = {}
 
-    def _predictor(self) -> Predictor:
-        table = self._table
-        return Predictor(
-            self._model,
-            self._interval,
-            has_target(self._model.encoding, table),
-            "," if table.has_decimal_commas else ".",
-        )
+    def _predictor(self) -> Predictor | GroupedPredictor:
+        model, table = self._model, self._table
+        settings = self._interval, has_target(model.encoding, table), "," if table.has_decimal_commas else "."
+        return GroupedPredictor(model, *settings) if isinstance(model, GroupedModel) else Predictor(model, *settings)
 
     def blocks(self) -> Iterator[Columns]:
         """After a doubt, the table is read again, and the rows that are out already are passed over."""
@@ -169,6 +167,10 @@ def _kept_columns(table: Table, keep: Names | None, taken: list[str]) -> dict[st
 
 
 def _precision_column(model: Model) -> str | None:
+    if isinstance(model, GroupedModel):  # a group without errors gets empty intervals, unless all are such
+        model = next(
+            (one for one in model.models if isinstance(one, RegressionModel) and one.uncertainty), model.models[0]
+        )
     if not isinstance(model, RegressionModel):
         raise UsageError("--interval is for regression models. An SVM gives a score instead.")
     if isinstance(model, GlmModel):

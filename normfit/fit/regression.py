@@ -39,6 +39,10 @@ def _fit(source: Source, options: RegressionOptions) -> Fit:
         from normfit.fit.lasso import by_lasso
 
         return by_lasso(source, options)
+    if options.family != "gaussian":
+        from normfit.fit.glm import by_family
+
+        return by_family(source, options)
     if options.method == "gradient":
         return by_gradients(source, options)
     return by_normal_equation(source, options)
@@ -50,6 +54,9 @@ def _result(fit: Fit, options: RegressionOptions) -> RegressionResult:
     columns = {"weight": fit.coefficients, **{name: getattr(fit.inference, name) for name in Inference.PER_WEIGHT}}
     if fit.column_sds is not None:
         columns["weight_per_sd"] = fit.coefficients * fit.column_sds
+    if options.family != "gaussian":
+        with np.errstate(over="ignore"):
+            columns["ratio"] = np.exp(fit.coefficients)
     cells = {key: list(map(finite_or_none, values.tolist())) for key, values in columns.items()}
     table: list[dict[str, Any]] = [
         {"name": name} | {key: cells[key][at] for key in cells} for at, name in enumerate(encoding.names)
@@ -78,7 +85,7 @@ def _result(fit: Fit, options: RegressionOptions) -> RegressionResult:
         lags=options.hac,
         family=options.family,
         confidence=options.confidence,
-        singular=None if fit.rank is None else bool(np.isnan(fit.coefficients).any()),
+        singular=None if fit.rank is None else any(notice.code == "singular_matrix" for notice in notices),
         rank=fit.rank,
         rss=fit.rss,
         residual_df=fit.residual_df,

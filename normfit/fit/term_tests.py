@@ -89,7 +89,7 @@ def _model_relations(fit: Fit) -> Floats:
     return np.hstack([relations, np.equal.outer(np.arange(len(is_dependent)), lone)])
 
 
-def _terms(encoding: Encoding) -> Iterator[tuple[str, list[int], list[int]]]:
+def terms_with_columns(encoding: Encoding) -> Iterator[tuple[str, list[int], list[int]]]:
     """Each term's name, its columns, and those of the interactions that contain it."""
     columns: dict[int, list[int]] = {}
     for column, (place, _) in enumerate(encoding.keys):
@@ -123,7 +123,7 @@ class Tester:
         """Type II: each term after all others, but for the interactions that contain it."""
         residual_sd = self.fit.inference.residual_sd if self.options.errors == "classical" else math.nan
         table = []
-        for name, own, higher in _terms(self.fit.model.encoding):
+        for name, own, higher in terms_with_columns(self.fit.model.encoding):
             wald = self.estimates.test(_all_zero(own), given=_all_zero(higher))
             sum_squares = finite_or_none(wald.statistic * residual_sd**2)
             table.append({"term": name, "df": wald.df, "sum_squares": sum_squares, **self._verdict(wald)})

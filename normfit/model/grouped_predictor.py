@@ -54,12 +54,13 @@ class GroupedPredictor:
     decimal: str
 
     def _predictor(self, model: Model) -> Predictor:
-        return Predictor(model, self.interval, self.has_target, self.decimal)
+        has_errors = isinstance(model, _Stack) or (isinstance(model, RegressionModel) and model.uncertainty is not None)
+        return Predictor(model, self.interval and has_errors, self.has_target, self.decimal)
 
     @cached_property
     def outputs(self) -> list[str]:
-        """Those that every group has."""
-        return min((self._predictor(model).outputs for model in self.model.models), key=len)
+        """Those that any group has."""
+        return max((self._predictor(model).outputs for model in self.model.models), key=len)
 
     @cached_property
     def _classes(self) -> list[str]:
@@ -118,8 +119,8 @@ class GroupedPredictor:
             model = replace(stack, row_groups=places[groups[rows]]) if stack and part == _STACKED else None
             predictor = self._predictor(model or self.model.models[part])
             columns, tally = predictor(block, _Among(locate, rows))
-            for name in self.outputs:
-                if isinstance(column := columns[name], Levels):
+            for name, column in columns.items():
+                if isinstance(column, Levels):
                     class_codes[rows] = column.recoded({label: code for code, label in enumerate(self._classes)})
                 else:
                     values[name][rows] = column

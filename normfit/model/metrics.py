@@ -83,6 +83,15 @@ class ClassCounts:
             return cls(tuple(classes), confusion)
         return cls(tuple(classes), confusion, (np.stack([scores[:, 0], actual == 0, actual == 1]),))
 
+    def among(self, classes: Sequence[str]) -> "ClassCounts":
+        """The same counts, in a table of these classes, which include its own."""
+        if tuple(classes) == tuple(self.classes):
+            return self
+        wider = ClassCounts.empty(classes)
+        places = [classes.index(label) for label in self.classes]
+        wider.confusion[np.ix_(places, places)] = self.confusion
+        return wider
+
     def __add__(self, other: "ClassCounts") -> "ClassCounts":
         score_counts = _bounded(self.score_counts) + _bounded(other.score_counts)
         return ClassCounts(self.classes, self.confusion + other.confusion, score_counts)

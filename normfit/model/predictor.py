@@ -1,7 +1,7 @@
 """A model applied to one block. Every row keeps its place, with or without a prediction."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -30,24 +30,30 @@ class Tally:
     missing: MissingValues = field(default_factory=MissingValues)
     refused: Counter[str] = field(default_factory=Counter)  # rows, by the code of their warning
     unseen_levels: frozenset[tuple[str, str]] = frozenset()
+    unseen_groups: frozenset[str] = frozenset()
     labels: frozenset[str] = frozenset()
     errors: ErrorSums = field(default_factory=ErrorSums)
     classes: ClassCounts | None = None
     family: FamilySums = field(default_factory=FamilySums)
 
     def __add__(self, other: "Tally") -> "Tally":
-        has_room = len(self.unseen_levels) + len(self.labels) < _MOST_NAMED
+        has_room = len(self.unseen_levels) + len(self.unseen_groups) + len(self.labels) < _MOST_NAMED
         return Tally(
             rows=self.rows + other.rows,
             predicted=self.predicted + other.predicted,
             missing=self.missing + other.missing,
             refused=self.refused + other.refused,
             unseen_levels=self.unseen_levels | other.unseen_levels if has_room else self.unseen_levels,
+            unseen_groups=self.unseen_groups | other.unseen_groups if has_room else self.unseen_groups,
             labels=self.labels | other.labels if has_room or len(self.labels) < _MOST_NAMED else self.labels,
             errors=self.errors + other.errors,
             classes=self.classes + other.classes if self.classes and other.classes else self.classes or other.classes,
             family=self.family + other.family,
         )
+
+    def among_classes(self, classes: Sequence[str]) -> "Tally":
+        family = replace(self.family, classes=self.family.classes and self.family.classes.among(classes))
+        return replace(self, classes=self.classes and self.classes.among(classes), family=family)
 
 
 @dataclass(frozen=True)
@@ -160,11 +166,11 @@ class Predictor:
         columns: list[Floats | Levels] = [Levels(predicted, list(model.classes)), scores[:, 0]]
         return columns[: len(self.outputs)], is_predicted, tally
 
-    def _has_unseen_labels(self, tally: Tally) -> bool:
+    def has_unseen_labels(self, tally: Tally) -> bool:
         return not tally.labels <= self._class_of_label.keys()
 
     def metrics(self, tally: Tally) -> Metrics | None:
-        if self._has_unseen_labels(tally):
+        if self.has_unseen_labels(tally):
             return None
         if isinstance(self.model, GlmModel):
             return tally.family.metrics()
@@ -194,7 +200,7 @@ class Predictor:
             yield Notice("not_estimable", no_prediction(rows, why))
         if rows := tally.refused["overflow"]:
             yield Notice("overflow", no_prediction(rows, "whose result is too large for a double"))
-        if self._has_unseen_labels(tally):
+        if self.has_unseen_labels(tally):
             theirs, ours = (listing(sorted_levels(labels), 30) for labels in (tally.labels, self._class_of_label))
             message = f"No metrics: the file has the labels {theirs}, but the model knows {ours}."
             yield Notice("unseen_label", message, (self.model.encoding.target.column,))

@@ -4,7 +4,7 @@ import codecs
 import math
 from contextlib import suppress
 from itertools import chain
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -15,8 +15,11 @@ from normfit.design.encoding import Column, Encoding, reparsed
 from normfit.design.terms import ALL_SPARSE_FEATURES, Factor
 from normfit.errors import InputError
 from normfit.model import schema
+from normfit.model.glm import GlmModel
+from normfit.model.grouped import GroupedModel
 from normfit.model.migrations import MIGRATIONS
 from normfit.model.models import Model, RegressionModel, SvmModel, Uncertainty
+from normfit.model.saved_glm import dump_glm, load_glm
 from normfit.model.schema import FORMAT, FORMAT_VERSION
 from normfit.numerics.arrays import Floats
 from normfit.numerics.double_double import DoubleDouble, Number, rounded
@@ -39,11 +42,33 @@ def dump_model(model: Model) -> bytes:
         format_version=FORMAT_VERSION,
         written_by=f"normfit {__version__}",
         encoding=_dump_encoding(model.encoding),
-        kind="svm" if isinstance(model, SvmModel) else "regression",
+        kind=_kind(model),
         regression=_dump_regression(model) if isinstance(model, RegressionModel) else None,
         svm=_dump_svm(model) if isinstance(model, SvmModel) else None,
+        grouped=_dump_grouped(model) if isinstance(model, GroupedModel) else None,
     )
     return msgspec.json.encode(document, enc_hook=lambda numpy_scalar: numpy_scalar.item()) + b"\n"
+
+
+def _kind(model: Model) -> Literal["regression", "svm", "grouped"]:
+    if isinstance(model, GroupedModel):
+        return "grouped"
+    return "svm" if isinstance(model, SvmModel) else "regression"
+
+
+def _dump_grouped(grouped: GroupedModel) -> schema.Grouped:
+    encodings = {id(model.encoding): model.encoding for model in grouped.models}
+    places = {identity: place for place, identity in enumerate(encodings)}
+    groups = [
+        schema.Group(
+            key=key,
+            encoding=places[id(model.encoding)],
+            regression=_dump_regression(model) if isinstance(model, RegressionModel) else None,
+            svm=_dump_svm(model) if isinstance(model, SvmModel) else None,
+        )
+        for key, model in zip(grouped.keys, grouped.models, strict=True)
+    ]
+    return schema.Grouped(by=grouped.by, encodings=list(map(_dump_encoding, encodings.values())), groups=groups)
 
 
 def _dump_matrix(matrix: Floats) -> Any:
@@ -93,6 +118,7 @@ def _dump_regression(model: RegressionModel) -> schema.Regression:
         )
     return schema.Regression(
         null_space=null_space,
+        glm=dump_glm(model) if isinstance(model, GlmModel) else msgspec.UNSET,
         weights=rounded(model.coefficients).tolist(),
         weights_low=model.coefficients.low.tolist() if isinstance(model.coefficients, DoubleDouble) else None,
         weights_column=model.weights_column,
@@ -202,7 +228,26 @@ def _load_document(document: schema.Document) -> Model:
         return _load_regression(document.regression, encoding)
     if document.kind == "svm" and document.svm is not None:
         return _load_svm(document.svm, encoding)
+    if document.kind == "grouped" and document.grouped is not None:
+        return _load_grouped(document.grouped, encoding)
     raise ValueError
+
+
+def _load_grouped(saved: schema.Grouped, encoding: Encoding) -> GroupedModel:
+    encodings = [_load_encoding(one) for one in saved.encodings]
+    read = set(encoding.uses())
+    _require(all(read.issuperset(one.uses()) and one.target == encoding.target for one in encodings))
+    _require(set(saved.by) <= set(encoding.categories) and len(set(saved.by)) == len(saved.by))
+    levels = [frozenset(encoding.levels[name]) for name in saved.by]
+    models: list[Model] = []
+    for group in saved.groups:
+        _require(all(level in known for level, known in zip(group.key, levels, strict=True)))
+        if group.regression is not None:
+            models.append(_load_regression(group.regression, encodings[group.encoding]))
+        elif group.svm is not None:
+            models.append(_load_svm(group.svm, encodings[group.encoding]))
+    _require(len(models) == len(saved.groups) and len({type(model) for model in models}) == 1)
+    return GroupedModel(encoding, saved.by, [group.key for group in saved.groups], models)
 
 
 def _load_factor(saved: schema.Factor) -> Factor:
@@ -242,7 +287,7 @@ def _load_encoding(saved: schema.Encoding) -> Encoding:
 
 
 def _load_regression(saved: schema.Regression, encoding: Encoding) -> RegressionModel:
-    _require(encoding.columns[encoding.target.column].role == "number")
+    _require(saved.glm is not msgspec.UNSET or encoding.columns[encoding.target.column].role == "number")
     weights = _vector(saved.weights, encoding.width)
     coefficients: Number = weights
     if saved.weights_low is not None:
@@ -260,7 +305,8 @@ def _load_regression(saved: schema.Regression, encoding: Encoding) -> Regression
     if saved.null_space is not None:
         directions = _matrix(saved.null_space.directions, encoding.width, len(saved.null_space.tolerances))
         null_space = NullSpace(directions, np.array(saved.null_space.tolerances))
-    return RegressionModel(encoding, coefficients, uncertainty, saved.weights_column, null_space)
+    model = RegressionModel(encoding, coefficients, uncertainty, saved.weights_column, null_space)
+    return model if saved.glm is msgspec.UNSET else load_glm(saved.glm, model)
 
 
 def _load_svm(saved: schema.Svm, encoding: Encoding) -> SvmModel:

@@ -5,7 +5,7 @@ Fields are written in the order of their declaration. Rules that span several fi
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from normfit import limits
 from normfit.design.levels import Matching
@@ -19,6 +19,7 @@ _LARGEST_SQUARED = 1e150  # for a number that prediction squares
 
 Number = Annotated[float, Meta(ge=-_LARGEST, le=_LARGEST)]
 Index = Annotated[int, Meta(ge=0)]
+Outcome = Annotated[int, Meta(ge=0, le=1)]
 
 
 class Header(Struct):
@@ -78,12 +79,20 @@ class NullSpace(Struct, kw_only=True):
     tolerances: list[Number]
 
 
+class Glm(Struct, kw_only=True):
+    family: Literal["binomial", "poisson"]
+    classes: tuple[str, ...]
+    class_of_label: dict[str, Outcome]
+    pure_levels: list[tuple[str, str, Outcome, Index]]
+
+
 class Regression(Struct, kw_only=True):
     weights: list[Number]
     weights_low: list[Number] | None
     weights_column: str | None
     uncertainty: Uncertainty | None
     null_space: NullSpace | None = None
+    glm: Glm | UnsetType = UNSET  # written only for a family
 
 
 class Kernel(Struct, kw_only=True):
@@ -122,9 +131,23 @@ class Svm(Struct, kw_only=True):
     vectors: Vectors | None
 
 
+class Group(Struct, kw_only=True, omit_defaults=True):
+    key: tuple[str, ...]
+    encoding: Index
+    regression: Regression | None = None
+    svm: Svm | None = None
+
+
+class Grouped(Struct, kw_only=True):
+    by: Annotated[tuple[str, ...], Meta(min_length=1)]
+    encodings: list[Encoding]  # most groups share one
+    groups: Annotated[list[Group], Meta(min_length=1)]
+
+
 class Document(Header, kw_only=True, omit_defaults=True):
     written_by: str
     encoding: Encoding
-    kind: Literal["regression", "svm"]  # which of the next two is present
+    kind: Literal["regression", "svm", "grouped"]  # which of the next three is present
     regression: Regression | None = None
     svm: Svm | None = None
+    grouped: Grouped | None = None

@@ -77,7 +77,10 @@ class RegressionOptions(FitOptions):
         str | Sequence[str] | None,
         Flag("--hypothesis", "EQUATION", ANALYSIS, "Test weights, such as 'a = 2*b'. Repeatable.", is_list=True),
     ] = None
-    metric: Annotated[str | None, Flag("--metric", "NAME", VALIDATION, "rmse (default), mae or r_squared.")] = None
+    metric: Annotated[
+        str | None,
+        Flag("--metric", "NAME", VALIDATION, "rmse (default), mae, r_squared; binomial: log_loss, auc, accuracy."),
+    ] = None
 
     def __post_init__(self) -> None:
         require_choice(self.family, "--family", ("gaussian", "binomial", "poisson"))

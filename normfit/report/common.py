@@ -34,14 +34,17 @@ def print_prediction_summary(out: Printer, summary: dict[str, Any]) -> None:
 
 
 def metric_facts(metrics: Metrics) -> list[tuple[str, str]]:
+    losses = (("log_loss", "Log loss"), ("mean_deviance", "Mean deviance"))
+    facts = [(title, number(metrics[key])) for key, title in losses if key in metrics]
     if "rmse" in metrics:
         return [
+            *facts,
             ("RMSE", number(metrics["rmse"])),
             ("MAE", number(metrics["mae"])),
             ("R²", number(metrics["r_squared"])),
         ]
     accuracy = f"{percent(metrics['accuracy'])} (the largest class alone: {percent(metrics['majority_share'])})"
-    facts = [("Accuracy", accuracy), ("Balanced accuracy", percent(metrics["balanced_accuracy"]))]
+    facts += [("Accuracy", accuracy), ("Balanced accuracy", percent(metrics["balanced_accuracy"]))]
     if metrics["auc"] is not None:
         facts.append(("AUC", number(metrics["auc"], digits=4)))
     return facts

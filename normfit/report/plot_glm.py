@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from normfit.fit.glm_plot_data import Points, sample_points
-from normfit.fit.plot_data import fitted_curve
+from normfit.fit.plot_data import dataset_of, fitted_curve
 from normfit.fit.results import RegressionResult
 from normfit.report.plot_style import BLUE, GREY, VERMILION, label, sample_note, scatter_style
 from normfit.report.text import number
@@ -40,10 +40,11 @@ def draw_glm(figure: Figure, result: RegressionResult) -> None:
 
 
 def _draw_curve(axes: Axes, result: RegressionResult, points: Points, mean: str) -> None:
-    grid, curve, _ = fitted_curve(result)
+    (feature,) = result.model.encoding.features
+    curve = fitted_curve(result.model, feature, dataset_of(result).survey.ranges()[feature], {})
     axes.scatter(points.feature, points.outcomes, color=BLUE, **scatter_style(len(points.means)))
-    axes.plot(grid, curve, color=VERMILION, linewidth=2)
-    axes.set(title="Rows and fitted curve", xlabel=label(result.model.encoding.features[0]), ylabel=mean)
+    axes.plot(curve.feature, curve.fitted, color=VERMILION, linewidth=2)
+    axes.set(title="Rows and fitted curve", xlabel=label(feature), ylabel=mean)
 
 
 def _draw_calibration(axes: Axes, points: Points, mean: str) -> None:

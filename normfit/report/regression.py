@@ -4,6 +4,7 @@ from normfit.errors import counted, listing
 from normfit.fit.results import RegressionResult
 from normfit.report.analysis import describe_errors, print_analysis
 from normfit.report.common import print_reading
+from normfit.report.glm import family_advice, family_facts, linked_target
 from normfit.report.penalties import lasso_facts, print_search
 from normfit.report.text import Printer, number, p_value
 from normfit.report.weights import print_weights
@@ -30,7 +31,7 @@ def equation(result: RegressionResult, most_terms: int = _EQUATION_TERMS) -> str
         right_side += f" ... ({counted(len(terms) - most_terms, 'more term')})"
     if offset := result.model.encoding.offset:
         right_side += f" + {offset.name}"
-    return f"{result.target} = {right_side}"
+    return f"{linked_target(result)} = {right_side}"
 
 
 def print_regression(out: Printer, result: RegressionResult) -> None:
@@ -53,7 +54,9 @@ def _facts(result: RegressionResult) -> list[tuple[str, str]]:
         freedom = counted(result.residual_df, "degree") + " of freedom"
         facts.append(("Residual SD", f"{number(result.residual_sd)} on {freedom}"))
     facts.append(("RSS", number(result.rss)))
-    if result.f_statistic is not None:
+    if result.family != "gaussian":
+        facts = family_facts(result)
+    elif result.f_statistic is not None:
         name = "F" if result.errors == "classical" else "F (Wald)"
         facts.append((name, f"{number(result.f_statistic)} (p {p_value(result.f_p_value)})"))
     elif result.clusters and result.rank and result.clusters < result.rank:
@@ -73,4 +76,4 @@ def _facts(result: RegressionResult) -> list[tuple[str, str]]:
     if result.solver:
         state = f"{counted(int(result.solver['steps']), 'step')}, gradient {result.solver['gradient']:.1e}"
         facts.append(("Gradient method", f"{state}; it cannot judge rank, and gives no standard errors"))
-    return facts
+    return facts + family_advice(result) if result.family == "gaussian" else facts

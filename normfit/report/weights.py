@@ -23,8 +23,11 @@ def _statistic_name(result: RegressionResult) -> str:
     return "t" if result.family == "gaussian" else "z"
 
 
-def _weight(value: float | None) -> str:
-    return "dependent" if value is None else number(value)
+def _weight(result: RegressionResult, row: Row) -> str:
+    if row["weight"] is not None:
+        return number(row["weight"])
+    is_separated = any(notice.code == "separation" and row["name"] in notice.columns for notice in result.warnings)
+    return "separated" if is_separated else "dependent"
 
 
 def _statistic(value: float | None) -> str:
@@ -39,7 +42,7 @@ def _columns(result: RegressionResult, rows: list[Row]) -> list[Column]:
 
     columns = [
         Column("term", [row["name"] for row in rows], is_text=True),
-        Column("weight", [_weight(row["weight"]) for row in rows]),
+        Column("weight", [_weight(result, row) for row in rows]),
     ]
     if any("weight_per_sd" in row for row in rows):
         columns.append(Column("per SD", numbers("weight_per_sd", digits=4)))
