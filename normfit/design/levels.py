@@ -1,16 +1,21 @@
 """Which spellings are one level."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from normfit.table.block import are_digits
 from normfit.table.cells import numeral, plain_label
 
 # How a new cell finds its level, if none is spelt as it is. The last two are for models of format 1.
 Matching = Literal["spelling", "number", "exact"]
 _LONGEST_CODE = 2
+
+
+def numbered(levels: Collection[str]) -> dict[str, int]:
+    return dict(zip(levels, range(len(levels)), strict=True))
 
 
 def whole_number(level: str, decimal: str) -> str | None:
@@ -39,9 +44,13 @@ def _are_short_codes(levels: Iterable[str]) -> bool:
 
 def merged_spellings(counts: Mapping[str, int], decimal: str) -> dict[str, str]:
     """From each level that gets another name, to that name."""
+    if are_digits(counts):
+        return {}
     numbers = {level: number for level in counts if (number := whole_number(level, decimal))}
     if len(numbers) == len(counts):
         return {level: number for level, number in numbers.items() if level != number}
+    if not numbers and len(set(map(_folded, counts))) == len(counts):
+        return {}
     groups: dict[tuple[bool, str], list[str]] = {}
     for level in counts:
         groups.setdefault((level in numbers, numbers.get(level) or _folded(level)), []).append(level)
@@ -54,12 +63,20 @@ def merged_spellings(counts: Mapping[str, int], decimal: str) -> dict[str, str]:
     return aliases
 
 
-def lookalikes(levels: Iterable[str]) -> list[list[str]]:
+def _loose(level: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", level).casefold().rstrip(".").split())
+
+
+def lookalikes(levels: Collection[str]) -> list[list[str]]:
+    if are_digits(levels):
+        return []
+    words = [level for level in levels if not level.isdigit() or not level.isascii()]
+    loose = list(map(_loose, words))
+    if len(set(loose)) == len(words):
+        return []
     groups: dict[str, list[str]] = {}
-    for level in levels:
-        if not level.isdigit() or not level.isascii():
-            loose = " ".join(unicodedata.normalize("NFKC", level).casefold().rstrip(".").split())
-            groups.setdefault(loose, []).append(level)
+    for key, level in zip(loose, words, strict=True):
+        groups.setdefault(key, []).append(level)
     return sorted(sorted(group) for group in groups.values() if len(group) > 1)
 
 

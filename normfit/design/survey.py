@@ -4,6 +4,8 @@ import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import repeat
+from operator import add
 
 import numpy as np
 
@@ -126,9 +128,9 @@ class Survey:
         )
 
     def __add__(self, other: "Survey") -> "Survey":
-        levels = {name: counts.copy() for name, counts in self.levels.items()}
+        levels = dict(self.levels)
         for name, counts in other.levels.items():
-            levels.setdefault(name, Counter()).update(counts)
+            levels[name] = _added(levels[name], counts) if name in levels else counts
         extremes = self.extremes or other.extremes
         if self.extremes and other.extremes:
             extremes = self.extremes[0] + other.extremes[0], self.extremes[1] + other.extremes[1]
@@ -186,6 +188,14 @@ class Survey:
             fix = missing_option(next(iter(counts)), value) + (", and so for the others," if len(counts) > 1 else "")
             message = f"{value:.15g} repeats and lies far from all other values in {where}."
             yield Notice("suspect_value", f"{message} Add {fix} if it means no value.", tuple(counts))
+
+
+def _added(counts: Counter[str], more: Counter[str]) -> Counter[str]:
+    """As Counter's own sum, which takes a step of Python for each level."""
+    totals = map(add, more.values(), map(counts.get, more, repeat(0)))
+    added = counts.copy()
+    dict.update(added, zip(more, totals, strict=True))
+    return added
 
 
 def missing_option(column: str, value: float) -> str:

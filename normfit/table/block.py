@@ -1,8 +1,8 @@
 """Some rows of a table, as typed columns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import compress, repeat
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -15,6 +15,12 @@ from normfit.numerics.matrix import Sparse
 Role = Literal["number", "date", "category", "category with blank", "numbered label", "as typed"]
 # From a row's position in its block, as first parsed, to its file and line.
 Locator = Callable[[int], str]
+
+
+def are_digits(names: Collection[str]) -> bool:
+    """Whether each is made of 0 to 9, found without a step of Python for each."""
+    joined = "".join(names)
+    return joined.isascii() and joined.encode().isdigit() and "" not in names
 
 
 class Use(NamedTuple):
@@ -42,9 +48,13 @@ class Levels(NamedTuple):
         renumbered = np.append(np.cumsum(present) - 1, -1)
         return Levels(renumbered[taken.codes], list(compress(self.names, present.tolist())))
 
+    def numbers(self, numbering: Mapping[str, int]) -> Ints:
+        """Each name's code under another numbering, or -1."""
+        return np.fromiter(map(numbering.get, self.names, repeat(-1)), np.intp, len(self.names))
+
     def recoded(self, numbering: Mapping[str, int]) -> Ints:
         """Each row's code under another numbering; -1 for a missing value or a name that it lacks."""
-        codes: Ints = np.array([*(numbering.get(name, -1) for name in self.names), -1])[self.codes]
+        codes: Ints = np.append(self.numbers(numbering), -1)[self.codes]
         return codes
 
     def renamed(self, rename: Callable[[str], str | None]) -> "Levels":

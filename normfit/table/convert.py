@@ -11,8 +11,8 @@ import numpy as np
 from normfit import limits
 from normfit.errors import InputError, quoted
 from normfit.numerics.arrays import Floats, Ints
-from normfit.table.block import Block, Levels, Locator, Use
-from normfit.table.cells import BLANK_LEVEL, is_date, numeral, plain_label, split_scale, trimmed
+from normfit.table.block import Block, Levels, Locator, Use, are_digits
+from normfit.table.cells import BLANK_LEVEL, is_date, is_missing_word, numeral, plain_label, split_scale, trimmed
 from normfit.table.dates import is_ambiguous_date, parse_days
 from normfit.table.missing import Missing
 from normfit.table.numbers import NumberFormat, parse_numbers
@@ -243,9 +243,23 @@ def _as_text(cells: Cells, column: _Column) -> Levels:
     return Levels(codes, text.names + spellings)
 
 
+def _are_plain_levels(cells: list[str]) -> bool:
+    """Whether each is a level as it stands. A column of identifiers has about as many as it has rows."""
+    if are_digits(cells):
+        return True
+    return list(map(trimmed, cells)) == cells and not any(map(is_missing_word, cells))
+
+
 def _levels(cells: Cells, column: _Column, locate: Locator) -> tuple[Levels, list[str]]:
     """And the words that stood for no value."""
     text, role, missing = _as_text(cells, column), column.use.role, column.missing
+    if (
+        role != "numbered label"
+        and not missing.added
+        and _are_plain_levels(text.names)
+        and text.codes.min(initial=0) >= 0
+    ):
+        return text, []
     typed_from = len(cells.text[column.at].names) if column.at in cells.text and column.at is not None else 0
     typed = frozenset(text.names[typed_from:])
     words = []

@@ -1,0 +1,289 @@
+"""Least squares with fixed effects: the normal equation of the demeaned columns."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from normfit import limits
+from normfit.design.centring import basis_of, centres_of, whole_columns
+from normfit.design.encoding import Encoding
+from normfit.design.survey import Survey
+from normfit.errors import InputError, Notice, counted, listing
+from normfit.fit.absorbed_errors import absorbed_meat
+from normfit.fit.dataset import Dataset, Rows, Source
+from normfit.fit.demeaning import AbsorbedDesign, Demeaning, Selection, every_row
+from normfit.fit.folds import Folds
+from normfit.fit.least_squares import full_leverage_notices, in_file_terms
+from normfit.fit.regression_fit import Fit
+from normfit.fit.regression_folds import lone_levels
+from normfit.fit.standard_errors import require_clusters
+from normfit.model.absorbed import AbsorbedModel, Effect
+from normfit.model.metrics import ErrorSums, Metrics
+from normfit.numerics.arrays import Bools, Floats
+from normfit.numerics.double_double import Number, rounded
+from normfit.options import RegressionOptions
+from normfit.regression.basis import Basis
+from normfit.regression.diagnosis import Diagnosis
+from normfit.regression.estimability import NullSpace
+from normfit.regression.inference import Inference, infer
+from normfit.regression.moments import Moments
+from normfit.regression.solve import Solution, centred_gram, solve
+from normfit.table.block import Block
+
+# Of a column's norm, demeaning may leave this much of a column that the effects determine.
+_ONE_EFFECT_RESOLUTION = 1e-11  # the rounding of a long sum
+_SEVERAL_EFFECTS_RESOLUTION = 1e-9  # that, times the root of the condition number of weakly linked levels
+_COPIES_OF_MOMENTS = 40  # at the peak, in double-double
+_COPIES_PER_LEVEL = 6  # of each level's sums
+
+
+@dataclass(frozen=True)
+class _WithinBasis(Basis):
+    """Demeaned columns keep the rounding of the whole ones, and are standardised by the whole ones' spread."""
+
+    whole_noise: Floats
+    penalty_scales: Floats
+
+    def noise(self, norms: Floats, total_weight: float) -> Floats:
+        return self.whole_noise
+
+    def penalised(self, gram: Number, penalties: Floats) -> Number:
+        return super().penalised(gram, penalties * self.penalty_scales)
+
+
+@dataclass(frozen=True)
+class _WithinDiagnosis(Diagnosis):
+    effects: str
+
+    def _equation(self, column: int, relation: dict[int, float]) -> str:
+        if not relation:
+            return f"{self.names[column]} is determined by {self.effects}"
+        return f"{super()._equation(column, relation)} + {self.effects}"
+
+    def _perfect(self) -> Notice:
+        if not self.solution.constant[-1]:
+            return super()._perfect()
+        message = f"The target is determined by {self.effects}. There is nothing left to explain; check --absorb."
+        return Notice("perfect_fit", message)
+
+
+@dataclass(frozen=True)
+class _WithinEquation:
+    dataset: Dataset
+    sample: Block
+    select: Selection
+    standardize: bool
+    demeaning: Demeaning
+
+    @classmethod
+    def of(
+        cls, dataset: Dataset, sample: Block, select: Selection, *, standardize: bool, lone_centres: bool
+    ) -> "_WithinEquation":
+        encoding = dataset.encoding
+        levels = {name: tuple(dataset.survey.levels[name]) for name in encoding.absorbed} | dict(encoding.levels)
+        encoding = replace(encoding, levels=levels, centres=centres_of(encoding, sample, lone_only=lone_centres))
+        return cls(dataset, sample, select, standardize, Demeaning.of(dataset, AbsorbedDesign(encoding), select))
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        """Without the intercept."""
+        whole = self.demeaning.design.encoding
+        return replace(whole, terms=whole.terms[1:], contrasts=whole.contrasts[1:])
+
+    @cached_property
+    def _whole_basis(self) -> Basis:
+        return basis_of(self.demeaning.design.encoding, whole_columns(self.sample))
+
+    @cached_property
+    def variances(self) -> Floats:
+        """Of the file's own columns and the target, before demeaning."""
+        moments = self.demeaning.moments
+        squares = self._whole_basis.plain_squares(centred_gram(moments, has_intercept=True))[1:]
+        return np.where(squares > self._noise**2, squares, 0.0) / moments.total_weight
+
+    @cached_property
+    def _noise(self) -> Floats:
+        moments = self.demeaning.moments
+        norms = np.sqrt(np.diag(rounded(moments.gram)))
+        resolution = _ONE_EFFECT_RESOLUTION if len(self.encoding.absorbed) == 1 else _SEVERAL_EFFECTS_RESOLUTION
+        return (self._whole_basis.noise(norms, moments.total_weight) + resolution * norms)[1:]
+
+    @cached_property
+    def _basis(self) -> Basis:
+        whole = self._whole_basis
+        links = [link._replace(lower=link.lower - 1, upper=link.upper - 1) for link in whole.links if link.lower]
+        scales = self.variances if self.standardize else np.ones(len(self._noise))
+        return _WithinBasis(links, whole.has_log[1:], False, self._noise, scales)
+
+    def _moments(self, *, exact: bool) -> Moments:
+        gram = self.dataset.sum(partial(self.demeaning.gram, self.select, exact=exact), "Demeaning")
+        varies = (np.diag(rounded(gram)) > self._noise**2).astype(float)  # the others hold only rounding
+        return replace(self.demeaning.moments, keys=range(len(gram)), gram=gram * np.outer(varies, varies))
+
+    def solve(self, ridges: Sequence[float]) -> tuple["_WithinEquation", list[Solution]]:
+        """The solutions are those of the equation that comes with them."""
+        for exact in (False, True):
+            moments = self._moments(exact=exact)
+            solutions = [solve(moments, self._basis, ridge) for ridge in ridges]
+            if not any(solution.is_in_doubt or solution.needs_correction for solution in solutions):
+                break
+        # A centre may reach a column that the effects determine, since that is 0 here.
+        if any(self._basis.needs_dropped_column(one.kept | one.constant[:-1]) for one in solutions):
+            lone = self.of(self.dataset, self.sample, self.select, standardize=self.standardize, lone_centres=True)
+            return lone.solve(ridges)
+        return self, solutions
+
+    def model(self, solution: Solution, null_space: NullSpace | None = None) -> AbsorbedModel:
+        coefficients = rounded(solution.coefficients).copy()
+        directions = null_space.directions if null_space else np.zeros((len(coefficients), 0))
+        projection = self.demeaning.projection
+        parts = zip(self.demeaning.design.numberings, projection.coefficients, projection.null_vector, strict=True)
+        effects = {
+            name: Effect(own[:, -1] - own[:, :-1] @ coefficients, np.column_stack([null, -own[:, :-1] @ directions]))
+            for name, own, null in parts
+        }
+        return AbsorbedModel(
+            self.encoding,
+            coefficients,
+            weights_column=self.dataset.plan.weights,
+            null_space=null_space,
+            inputs=self.dataset.table.paths,
+            effects=effects,
+        )
+
+
+def with_fixed_effects(source: Source, options: RegressionOptions) -> Fit:
+    sample = source.first_block()
+    dataset, _ = source.scan(check=partial(_check_size, source.plan.encoding.absorbed), keep_blocks=True)
+    if dataset.encoding.width == 1:
+        raise InputError("--absorb needs a feature beside the effects, and none is left. Name one in --features.")
+    require_clusters(dataset)
+    # Standardising needs the spread of the file's own powers and products.
+    lone_centres = any(options.ridges) and options.standardize
+    equation_of = partial(
+        _WithinEquation.of, dataset, sample, standardize=options.standardize, lone_centres=lone_centres
+    )
+
+    ridge, validation = options.ridges[0], None
+    notices: list[Notice] = []
+    if folds := Folds.of(options):
+        folds.require_rows(dataset.survey.used)
+        equations = (equation_of(partial(_training_rows, folds, fold)) for fold in range(folds.count))
+        outcomes, notices = _held_out_errors(equations, folds, options.ridges)
+        best, validation = folds.choose([{"ridge": ridge} for ridge in options.ridges], outcomes)
+        ridge = options.ridges[best]
+    equation, (solution,) = equation_of(every_row).solve([ridge])
+    fit = _summarise(equation, solution, options)
+    return replace(fit, ridge=ridge, validation=validation, notices=[*fit.notices, *notices])
+
+
+def _check_size(absorbed: Sequence[str], width: int, survey: Survey) -> None:
+    fix = "Choose fewer --features, or move a category of many levels to --absorb."
+    if width > limits.NORMAL_EQUATION_COLUMNS:
+        limit = limits.NORMAL_EQUATION_COLUMNS
+        raise InputError(f"The model has {width:,} columns beside its effects, and the limit is {limit:,}. {fix}")
+    levels = sum(len(survey.levels[name]) for name in absorbed)
+    cells = _COPIES_OF_MOMENTS * width**2 + _COPIES_PER_LEVEL * levels * width
+    limits.require_memory(8 * cells, f"Absorbing {levels:,} levels from {width:,} columns", fix)
+
+
+def _is_held_out(folds: Folds, fold: int, rows: Rows) -> Bools:
+    return np.asarray(folds.of_rows(rows.used_before, len(rows.block)) == fold)
+
+
+def _training_rows(folds: Folds, fold: int, rows: Rows) -> Rows:
+    return rows.take(np.flatnonzero(~_is_held_out(folds, fold, rows)))
+
+
+def _fold_errors(
+    models: Sequence[AbsorbedModel], unseen: Mapping[str, Mapping[str, int]], folds: Folds, fold: int, rows: Rows
+) -> list[ErrorSums]:
+    block = rows.block.keep(_is_held_out(folds, fold, rows))
+    is_known = models[0].has_linked_levels(block)
+    for name, levels in unseen.items():
+        is_known &= block.levels[name].recoded(levels) < 0
+    block = block.keep(is_known)
+    actual = block.column(models[0].encoding.target.column)
+    return [ErrorSums.of(actual, model.in_file_units(model.fitted(block))) for model in models]
+
+
+def _held_out_errors(
+    equations: Iterator[_WithinEquation], folds: Folds, ridges: list[float]
+) -> tuple[list[Metrics | None], list[Notice]]:
+    """`equations` has, for each fold, that of the other folds' rows."""
+    totals = [ErrorSums() for _ in ridges]
+    notices = []
+    unseen = None
+    for fold, unsolved in enumerate(equations):
+        equation, solutions = unsolved.solve(ridges)
+        dataset = equation.dataset
+        unseen = lone_levels(dataset, folds) if unseen is None else unseen
+        models = [equation.model(solution) for solution in solutions]
+        for errors in dataset.map(partial(_fold_errors, models, unseen, folds, fold), "Validating"):
+            totals = [total + more for total, more in zip(totals, errors, strict=True)]
+        if not equation.demeaning.projection.converged:
+            notices = [_not_converged(" in a fold")]
+    if unscored := dataset.survey.used - totals[0].count:
+        why = "each has a level that no other fold holds, or levels that no other fold links"
+        columns = (*dataset.encoding.absorbed, *(unseen or ()))
+        notices.append(Notice("unseen_category", f"--cv left {counted(unscored, 'row')} unscored: {why}.", columns))
+    return [total.metrics() for total in totals], notices
+
+
+def _not_converged(where: str = "") -> Notice:
+    message = f"The fixed effects did not converge{where}, so the weights are not final."
+    return Notice("not_converged", f"{message} Their levels are too weakly linked, or --weights span too wide a range.")
+
+
+def _summarise(equation: _WithinEquation, solution: Solution, options: RegressionOptions) -> Fit:
+    dataset, encoding, projection = equation.dataset, equation.encoding, equation.demeaning.projection
+    coefficients = in_file_terms(solution.coefficients, solution.basis)
+    # Standardising makes a constant column 0, which is no fault.
+    is_excused = (equation.variances[:-1] == 0) & ~solution.kept & options.standardize
+    is_dependent = ~solution.kept & ~is_excused
+    coefficients[is_dependent] = np.nan
+    full, excused = encoding.with_target, frozenset(np.flatnonzero(is_excused).tolist())
+    effects = f"the effects of {listing(encoding.absorbed)}"
+    notices = list(_WithinDiagnosis(solution, full.names, full.sources, excused, effects).notices())
+    if not projection.converged:
+        notices.append(_not_converged())
+    if not projection.rank_is_exact:
+        message = f"There are too many relations among {effects} to count, so the standard errors may be too large."
+        notices.append(Notice("rank_bound", f"{message} Absorb fewer columns.", encoding.absorbed))
+
+    rss, explained_within = solution.sums_of_squares
+    total = float(equation.variances[-1] * solution.moments.total_weight)
+    fit = Fit(
+        dataset=dataset,
+        model=equation.model(solution, None if solution.is_penalised else NullSpace.of(solution, is_dependent)),
+        coefficients=coefficients,
+        rss=rss,
+        explained=max(total - rss, 0.0),
+        inference=Inference.undefined(len(coefficients)),
+        notices=notices,
+        rank=solution.rank,
+        column_sds=np.sqrt(equation.variances[:-1]) if options.standardize else None,
+        extras={
+            "absorbed": {name: len(encoding.levels[name]) for name in encoding.absorbed},
+            "within_r_squared": explained_within / (explained_within + rss) if explained_within + rss else None,
+        },
+    )
+    if solution.is_penalised:
+        return fit
+
+    rows = solution.moments.rows
+    effects_rank = min(projection.rank, rows - solution.rank)  # it may be only an upper bound
+    residual_df = rows - solution.rank - effects_rank
+    meat = None
+    if options.errors != "classical" and not solution.is_perfect and solution.rank and residual_df:
+        meat = absorbed_meat(dataset, options, equation.demeaning, solution)
+    inference = infer(solution, coefficients, options.confidence, meat, absorbed=effects_rank)
+    adjusted = 1 - inference.residual_sd**2 * (rows - 1) / total if total else np.nan
+    return replace(
+        fit,
+        inference=replace(inference, adjusted_r_squared=adjusted),
+        notices=[*notices, *full_leverage_notices(encoding, solution, inference, meat)],
+        residual_df=residual_df,
+    )
