@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import datasets
 import lasso_data
 import logistic_data
+import panels
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ HINGE = {"LinearSVC": "linear_svc 1", "ReHLine": "rehline 1"}
 SPARSE_HINGE = {"LinearSVC": "linear_svc 1", "LIBLINEAR": LIBLINEAR}
 GRADIENT = {"--method gradient": "--method gradient"}
 LOGISTIC = {"glum": "logistic.py glum", "scikit-learn": "logistic.py scikit_learn", "statsmodels": "logistic.py logit"}
+PANEL, ABSORB = (160_000, 8_000, 10), "regress -y y -x f0,f1,f2 --cluster firm --absorb"
 GRID = "0.01,0.1,1,10,100"
 regression, classes = datasets.regression, datasets.two_classes
 
@@ -47,6 +49,12 @@ JOBS = [
     Job("predict", "predict, 1,000,000 x 20", regression, (1_000_000, 20), "predict", {"scikit-learn": "predict"}),
     Job("logistic", "regress --family binomial, 900,000 x 22", logistic_data.yes_or_no, (900_000, 22),
         "regress --family binomial", LOGISTIC, "logistic"),
+    Job("absorb-sticky", "regress --absorb, 1,600,000 rows, workers who seldom move", panels.workers, PANEL,
+        f"{ABSORB} worker,firm,year", {"fixest": "fixest.R worker+firm+year"}, options={"moves": 0.02, "reach": 5}),
+    Job("absorb-mixed", "the same, well mixed", panels.workers, PANEL,
+        f"{ABSORB} worker,firm,year", {"fixest": "fixest.R worker+firm+year"}),
+    Job("absorb-three", "the same, with three large effects", panels.workers, PANEL,
+        f"{ABSORB} worker,firm,job", {"fixest": "fixest.R worker+firm+job"}, options={"jobs": 5_000}),
     Job("small-svm", "svm, 100 x 2", classes, (100, 2), "svm", {"LinearSVC": "linear_svc 1"}, "svm"),
     Job("many-rows", "svm, 300,000 x 30", classes, (300_000, 30), "svm", HINGE, "svm"),
     Job("raw", "svm, 50,000 x 30, raw scales", classes, (50_000, 30), "svm", HINGE, "svm", 1, {"raw_scales": True}),

@@ -12,6 +12,7 @@ LEVELS = 100_000
 DESIGN_COLUMNS = 5_000_000
 NORMAL_EQUATION_COLUMNS = 10_000  # X'X is then 800 MB
 GROUPS = 500_000  # of --by; their results are held in memory
+ROBUST_EFFECT_LEVELS = 3_000  # beside the largest effect's: --robust inverts a dense matrix of this side
 LAGS = 1_000  # of --hac
 POWER = 30
 CLASSES = 200  # a machine per pair is then 19,900 fits

@@ -10,10 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from normfit import InputError, UsageError, fit_regression
-from normfit.engine.passes import Engine
 from normfit.fit import regression, standard_errors
-from normfit.fit.residuals import ResidualTable
-from normfit.report.residuals import write_residuals
 
 ROWS = 120
 
@@ -196,11 +193,10 @@ def test_other_fits_write_no_leverage(frame, options):
     assert_allclose(written.fitted, result.predict(frame).prediction)
 
 
-def test_several_fits_share_a_file_of_residuals(frame):
-    fits = [({"row": level}, fit_regression(rows, target="y", features="a")) for level, rows in frame.groupby("h")]
-    write_residuals("out.csv", ResidualTable(fits, Engine()))
+def test_groups_share_a_file_of_residuals_whatever_their_column_is_called(frame):
+    fit_regression(frame.rename(columns={"h": "row"}), target="y", features="a", by="row", residuals="out.csv")
     written = pd.read_csv("out.csv")
-    assert list(written.group_row) == sorted(frame.h)
+    assert list(written.group_row) == list(frame.h)
     assert_allclose(written.groupby("group_row").leverage.sum(), 2)
 
 

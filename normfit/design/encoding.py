@@ -106,6 +106,11 @@ class Encoding:
     def categories(self) -> list[str]:
         return [factor.column for factor in self.factors if factor.kind == "level"]
 
+    @property
+    def required(self) -> list[str]:
+        """The columns that a prediction needs."""
+        return list(dict.fromkeys([*self.features, *self.absorbed]))
+
     def uses(self, *, with_target: bool = True) -> list[Use]:
         names = dict.fromkeys([*self.features, *self.target_columns]) if with_target else self.features
         columns = ((name, self.columns[name]) for name in names)

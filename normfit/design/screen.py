@@ -81,7 +81,9 @@ def design_width(plan: Plan, survey: Survey) -> int:
         if len(survey.levels[name]) > limits.UNNAMED_LEVELS and name in plan.watched and name not in plan.named:
             raise Doubt("count all rows")
         if len(survey.levels[name]) > limits.LEVELS:
-            raise InputError(f"Column {name} has over {limits.LEVELS:,} levels. Leave it out with --ignore.")
+            raise InputError(
+                f"Column {name} has over {limits.LEVELS:,} levels. Leave it out with --ignore; regress can --absorb it."
+            )
     _check_magnitudes(encoding, survey, too_large=True)
     counts = {name: len(levels) for name, levels in survey.levels.items()} | {"": len(survey.sparse_indices)}
     width = len(encoding.terms)

@@ -280,10 +280,12 @@ def _summarise(equation: _WithinEquation, solution: Solution, options: Regressio
     if options.errors != "classical" and not solution.is_perfect and solution.rank and residual_df:
         meat = absorbed_meat(dataset, options, equation.demeaning, solution)
     inference = infer(solution, coefficients, options.confidence, meat, absorbed=effects_rank)
+    if meat:
+        notices += full_leverage_notices(encoding, np.isnan(inference.std_error) & solution.kept)
     adjusted = 1 - inference.residual_sd**2 * (rows - 1) / total if total else np.nan
     return replace(
         fit,
         inference=replace(inference, adjusted_r_squared=adjusted),
-        notices=[*notices, *full_leverage_notices(encoding, solution, inference, meat)],
+        notices=notices,
         residual_df=residual_df,
     )

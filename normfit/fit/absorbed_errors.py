@@ -41,10 +41,10 @@ def absorbed_meat(dataset: Dataset, options: RegressionOptions, demeaning: Demea
     root[-1, -1] = 1
     scorer = partial(_scores, demeaning, coefficients, leverages)
     meat = sandwich_meat(dataset, options, scorer, root, rank=counted_rank)
-    blind = None if meat.blind is None else meat.blind[:rank, :rank]
-    if blind is not None and np.trace(blind) <= _NEGLIGIBLE_LEVERAGE:
-        blind = None
-    return replace(meat, sums=meat.sums[:rank, :rank], blind=blind)
+    gram = None if meat.full_leverage_gram is None else meat.full_leverage_gram[:rank, :rank]
+    if gram is not None and np.trace(gram) <= _NEGLIGIBLE_LEVERAGE:
+        gram = None
+    return replace(meat, sums=meat.sums[:rank, :rank], full_leverage_gram=gram)
 
 
 def _scores(

@@ -18,7 +18,7 @@ from normfit.fit.glm_folds import choose_ridge
 from normfit.fit.glm_inference import likelihood_ratios, z_tests
 from normfit.fit.glm_rows import Training
 from normfit.fit.labels import Classes, check_labels
-from normfit.fit.least_squares import full_leverage_notice, in_file_terms
+from normfit.fit.least_squares import full_leverage_notices, in_file_terms
 from normfit.fit.normal_equation import check_width
 from normfit.fit.regression_fit import Fit
 from normfit.model.glm import GlmModel
@@ -136,8 +136,7 @@ def _fit(design: GlmDesign, ridge: float, options: RegressionOptions) -> Fit:
         notices.append(Notice("not_converged", f"{message} {fix}"))
     elif not ridge:
         inference = z_tests(design, model, estimate, coefficients, options)
-        if (has_no_error := np.isnan(inference.std_error) & factors.kept).any():
-            notices.append(full_leverage_notice(model.encoding, has_no_error))
+        notices += full_leverage_notices(model.encoding, np.isnan(inference.std_error) & factors.kept)
         if options.anova and options.errors == "classical":
             extras["anova"] = likelihood_ratios(design, estimate)
     return Fit(

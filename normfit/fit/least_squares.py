@@ -134,10 +134,12 @@ def _summarise(dataset: Dataset, encoding: Encoding, solution: Solution, options
     return fit if solution.is_penalised else _with_inference(fit, dataset, solution, options)
 
 
-def full_leverage_notice(encoding: Encoding, has_no_error: Bools) -> Notice:
+def full_leverage_notices(encoding: Encoding, has_no_error: Bools) -> list[Notice]:
+    if not has_no_error.any():
+        return []
     names = [encoding.names[at] for at in np.flatnonzero(has_no_error)]
     message = f"No robust error for {listing(names)}: a single row decides it, and that row's residual is always 0."
-    return Notice("full_leverage", message, tuple(names))
+    return [Notice("full_leverage", message, tuple(names))]
 
 
 def _with_inference(fit: Fit, dataset: Dataset, solution: Solution, options: RegressionOptions) -> Fit:
@@ -146,8 +148,8 @@ def _with_inference(fit: Fit, dataset: Dataset, solution: Solution, options: Reg
     if options.errors != "classical" and not solution.is_perfect:
         meat = sandwich_meat(dataset, options, partial(design_and_residuals, model), solution.root, rank=solution.rank)
     inference = infer(solution, fit.coefficients, options.confidence, meat)
-    if meat and meat.full_leverage_gram is not None:
-        notices.append(full_leverage_notice(model.encoding, np.isnan(inference.std_error) & solution.kept))
+    if meat:
+        notices += full_leverage_notices(model.encoding, np.isnan(inference.std_error) & solution.kept)
     if inference.covariance_root is not None:
         quantile = t_quantile(options.confidence, inference.test_df)
         uncertainty = Uncertainty(inference.covariance_root, inference.residual_sd, quantile, options.confidence)

@@ -13,7 +13,7 @@ from normfit.table.table import Table
 
 def expected_by(encoding: Encoding) -> Expected:
     return Expected(
-        names=frozenset(name.casefold() for name in encoding.features),
+        names=frozenset(name.casefold() for name in encoding.required),
         levels=frozenset(level for levels in encoding.levels.values() for level in levels),
         decimal_commas=encoding.decimal_commas,
         keeps_empty_rows=True,
@@ -35,8 +35,8 @@ def matched_names(encoding: Encoding, optional: list[str], table: Table) -> Sequ
     if encoding.is_sparse and not table.is_sparse:
         raise InputError(f"The model was fitted on LIBSVM text, and {table.label} is not that.")
     finder = Finder(table.file_names, table.label, table.is_sparse)
-    found = {name: finder.by_name(name) for name in optional + encoding.features}
-    absent = [name for name in encoding.features if found[name] is None]
+    found = {name: finder.by_name(name) for name in optional + encoding.required}
+    absent = [name for name in encoding.required if found[name] is None]
     if table.is_sparse:
         names = encoding.target_columns
     elif not table.has_header or (absent and not encoding.has_header):
@@ -44,7 +44,7 @@ def matched_names(encoding: Encoding, optional: list[str], table: Table) -> Sequ
     else:
         wanted = {theirs: ours for ours, theirs in found.items() if theirs and (ours == theirs or theirs not in found)}
         names = [wanted.get(name, name) for name in table.file_names]
-        absent = sorted(set(encoding.features) - set(names), key=encoding.features.index)
+        absent = sorted(set(encoding.required) - set(names), key=encoding.required.index)
     if absent:
         raise finder.unknown(absent[0], f"The model needs {listing(absent)}")
     return names
@@ -79,7 +79,7 @@ def check_units(encoding: Encoding, table: Table) -> None:
 
 
 def _by_position(table: Table, encoding: Encoding) -> list[str]:
-    fitted, features = list(encoding.file_columns), set(encoding.features)
+    fitted, features = list(encoding.file_columns), set(encoding.required)
     without_target = [name for name in fitted if name in features or name not in encoding.target_columns]
     features_only = [name for name in fitted if name in features]
     filled = max((table.position[name] + 1 for name in table.filled_names), default=0)

@@ -44,6 +44,8 @@ class _ByFold:
 def check_width(
     width: int, survey: Survey | None = None, *, folds: int, exact: bool = False, fix: str = _NARROWER
 ) -> None:
+    if fix == _NARROWER and survey and any(len(levels) > limits.UNNAMED_LEVELS for levels in survey.levels.values()):
+        fix = "Give a category of many levels to --absorb, or use --method gradient or fewer features."
     if width > limits.NORMAL_EQUATION_COLUMNS:
         raise InputError(
             f"The model has {width:,} columns, and the normal equation's limit is "

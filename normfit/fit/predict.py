@@ -177,6 +177,8 @@ def _precision_column(model: Model) -> str | None:
         raise UsageError(
             f"--interval is for least squares, where a new row's error is normal. This model is {model.family.name}."
         )
+    if model.encoding.absorbed:
+        raise UsageError("--interval needs the errors of the fixed effects, which --absorb does not estimate.")
     if model.uncertainty is None:
         raise InputError(
             "--interval needs standard errors, and this model has none: it was fitted with --ridge, --lasso or "

@@ -43,6 +43,10 @@ def _fit(source: Source, options: RegressionOptions) -> Fit:
         from normfit.fit.glm import by_family
 
         return by_family(source, options)
+    if source.plan.encoding.absorbed:
+        from normfit.fit.absorbed import with_fixed_effects
+
+        return with_fixed_effects(source, options)
     if options.method == "gradient":
         return by_gradients(source, options)
     return by_normal_equation(source, options)

@@ -53,7 +53,7 @@ class _CandidateErrors:
         return _CandidateErrors([own + more for own, more in zip(self.sums, other.sums, strict=True)])
 
 
-def _lone_levels(dataset: Dataset, folds: Folds) -> dict[str, dict[str, int]]:
+def lone_levels(dataset: Dataset, folds: Folds) -> dict[str, dict[str, int]]:
     """For each category that has them, the levels that lie in a single fold, which that fold's fit cannot know."""
     lone: dict[str, dict[str, int]] = {}
     if categories := dataset.encoding.categories:
@@ -107,12 +107,12 @@ def held_out_errors(
 ) -> tuple[list[Metrics | None], list[Notice]]:
     """`coefficients` has, for each fold, those of each candidate."""
     models = [[RegressionModel(encoding, candidate) for candidate in fold] for fold in coefficients]
-    lone_levels = _lone_levels(dataset, folds)
-    errors = dataset.sum(partial(_held_out_errors, models, lone_levels, folds), "Validating").sums
+    lone = lone_levels(dataset, folds)
+    errors = dataset.sum(partial(_held_out_errors, models, lone, folds), "Validating").sums
     notices = []
     if unscored := dataset.survey.used - errors[0].count:
         message = f"--cv left {counted(unscored, 'row')} unscored: each has a level that no other fold holds."
-        notices.append(Notice("unseen_category", message, tuple(lone_levels)))
+        notices.append(Notice("unseen_category", message, tuple(lone)))
     return [sums.metrics() for sums in errors], notices
 
 
@@ -120,7 +120,7 @@ def moments_can_score(dataset: Dataset, encoding: Encoding, folds: Folds) -> boo
     """The RMSE is unweighted, in the file's units and only of known levels; and R² needs the intercept's sums."""
     if folds.metric != "rmse" or dataset.plan.weights or encoding.target.kind == "log" or not encoding.has_intercept:
         return False
-    return not _lone_levels(dataset, folds)
+    return not lone_levels(dataset, folds)
 
 
 def errors_from_moments(by_fold: Sequence[Moments], coefficients: Sequence[Sequence[Number]]) -> list[Metrics | None]:

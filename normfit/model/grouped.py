@@ -51,12 +51,13 @@ def members_by_group(groups: Ints) -> Iterator[tuple[int, Ints]]:
 def with_key_columns(
     encoding: Encoding, columns: Mapping[str, Column], levels: Mapping[str, Sequence[str]]
 ) -> Encoding:
-    """The keys as further categories, so that a new table is matched and read for them too."""
-    added = [name for name in columns if name not in encoding.categories]
+    """The keys and any fixed effects as further categories, so that a new table is matched and read for them too."""
+    added = [name for name in {**columns, **dict.fromkeys(encoding.absorbed)} if name not in encoding.categories]
     return replace(
         encoding,
         columns={**columns, **encoding.columns},
         terms=(*encoding.terms, *((Factor(name, "level"),) for name in added)),
         contrasts=(*encoding.contrasts, *(frozenset[str]() for _ in added)),
-        levels={**encoding.levels, **{name: tuple(levels[name]) for name in added}},
+        levels={**encoding.levels, **{name: tuple(levels.get(name, ())) for name in added}},
+        absorbed=(),
     )

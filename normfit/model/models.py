@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from normfit.design.encoding import Encoding
-from normfit.numerics.arrays import Floats
+from normfit.numerics.arrays import Bools, Floats
 from normfit.numerics.double_double import DoubleDouble, Number, rounded
 from normfit.numerics.matrix import row_batches
 from normfit.regression.estimability import NullSpace
@@ -55,6 +55,11 @@ class RegressionModel(Model):
     def residuals(self, block: Block) -> Floats:
         values = self.encoding.exact_values if isinstance(self.coefficients, DoubleDouble) else self.encoding.values
         return rounded(values(block, self.encoding.target) - self.centred_fit(block))
+
+    def is_estimable(self, block: Block) -> Bools:
+        if self.null_space is None:
+            return np.ones(len(block), bool)
+        return self.null_space.is_estimable(self.encoding.design(block))
 
     def in_file_units(self, fitted: Floats) -> Floats:
         with np.errstate(over="ignore"):

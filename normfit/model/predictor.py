@@ -79,7 +79,7 @@ class Predictor:
     @cached_property
     def _finders(self) -> Mapping[str, LevelFinder]:
         encoding = self.model.encoding
-        levels = {name: frozenset(encoding.levels[name]) for name in encoding.categories}
+        levels = {name: frozenset(encoding.levels[name]) for name in (*encoding.categories, *encoding.absorbed)}
         if self._class_of_label and self.has_target:
             levels[encoding.target.column] = frozenset(self._class_of_label)
         return {name: LevelFinder(levels[name], encoding.columns[name].matching, self.decimal) for name in levels}
@@ -89,10 +89,10 @@ class Predictor:
         whole = encoding.with_derived(whole, with_target=self.has_target)
         found = {name: whole.levels[name].renamed(find) for name, find in self._finders.items()}
         whole = replace(whole, levels={**whole.levels, **found})
-        missing, is_incomplete = MissingValues.find(whole, set(encoding.features))
+        missing, is_incomplete = MissingValues.find(whole, set(encoding.required))
         has_unseen = np.zeros(len(whole), bool)
         unseen_levels = set()
-        for name in encoding.categories:
+        for name in (*encoding.categories, *encoding.absorbed):
             levels = whole.levels[name]
             unknown = {level: 0 for level in levels.names if level not in self._finders[name].levels}
             if unknown and (is_unseen := (levels.recoded(unknown) >= 0) & ~is_incomplete).any():
@@ -126,9 +126,7 @@ class Predictor:
             fits += [fits[0] - widths, fits[0] + widths]
         columns = [model.in_file_units(fit) for fit in fits]
         is_finite = np.isfinite(columns[0]) & ~np.isinf(columns[-1])
-        is_predicted = is_finite
-        if model.null_space:
-            is_predicted = is_finite & model.null_space.is_estimable(model.encoding.design(block))
+        is_predicted = is_finite & model.is_estimable(block)
         refused = Counter(overflow=int((~is_finite).sum()), not_estimable=int((is_finite & ~is_predicted).sum()))
         errors = ErrorSums()
         if self.has_target:
@@ -197,6 +195,8 @@ class Predictor:
             why = "that the fit does not determine: it was singular, and such a row breaks a relation that held in it"
             if isinstance(self.model, GlmModel) and self.model.pure_levels:
                 why += ", or has levels that were set aside with opposite outcomes"
+            if self.model.encoding.absorbed:
+                why = "that the fit does not determine: no rows linked its levels, or it breaks a relation that held"
             yield Notice("not_estimable", no_prediction(rows, why))
         if rows := tally.refused["overflow"]:
             yield Notice("overflow", no_prediction(rows, "whose result is too large for a double"))

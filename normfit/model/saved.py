@@ -3,6 +3,7 @@
 import codecs
 import math
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from typing import Any, Literal
 
@@ -15,6 +16,7 @@ from normfit.design.encoding import Column, Encoding, reparsed
 from normfit.design.terms import ALL_SPARSE_FEATURES, Factor
 from normfit.errors import InputError
 from normfit.model import schema
+from normfit.model.absorbed import AbsorbedModel, Effect
 from normfit.model.glm import GlmModel
 from normfit.model.grouped import GroupedModel
 from normfit.model.migrations import MIGRATIONS
@@ -119,11 +121,19 @@ def _dump_regression(model: RegressionModel) -> schema.Regression:
     return schema.Regression(
         null_space=null_space,
         glm=dump_glm(model) if isinstance(model, GlmModel) else msgspec.UNSET,
+        effects=_dump_effects(model) if isinstance(model, AbsorbedModel) else msgspec.UNSET,
         weights=rounded(model.coefficients).tolist(),
         weights_low=model.coefficients.low.tolist() if isinstance(model.coefficients, DoubleDouble) else None,
         weights_column=model.weights_column,
         uncertainty=uncertainty,
     )
+
+
+def _dump_effects(model: AbsorbedModel) -> dict[str, schema.Effect]:
+    return {
+        name: schema.Effect(values=effect.values.tolist(), relations=_dump_matrix(effect.relations.T))
+        for name, effect in model.effects.items()
+    }
 
 
 def _dump_svm(model: SvmModel) -> schema.Svm:
@@ -235,8 +245,6 @@ def _load_document(document: schema.Document) -> Model:
 
 def _load_grouped(saved: schema.Grouped, encoding: Encoding) -> GroupedModel:
     encodings = [_load_encoding(one) for one in saved.encodings]
-    read = set(encoding.uses())
-    _require(all(read.issuperset(one.uses()) and one.target == encoding.target for one in encodings))
     _require(set(saved.by) <= set(encoding.categories) and len(set(saved.by)) == len(saved.by))
     levels = [frozenset(encoding.levels[name]) for name in saved.by]
     models: list[Model] = []
@@ -247,6 +255,9 @@ def _load_grouped(saved: schema.Grouped, encoding: Encoding) -> GroupedModel:
         elif group.svm is not None:
             models.append(_load_svm(group.svm, encodings[group.encoding]))
     _require(len(models) == len(saved.groups) and len({type(model) for model in models}) == 1)
+    read = set(encoding.uses())
+    distinct = {id(model.encoding): model.encoding for model in models}.values()
+    _require(all(read.issuperset(one.uses()) and one.target == encoding.target for one in distinct))
     return GroupedModel(encoding, saved.by, [group.key for group in saved.groups], models)
 
 
@@ -305,8 +316,26 @@ def _load_regression(saved: schema.Regression, encoding: Encoding) -> Regression
     if saved.null_space is not None:
         directions = _matrix(saved.null_space.directions, encoding.width, len(saved.null_space.tolerances))
         null_space = NullSpace(directions, np.array(saved.null_space.tolerances))
+    if saved.effects is not msgspec.UNSET:
+        effects = _load_effects(saved.effects, encoding, null_space)
+        encoding = replace(encoding, absorbed=tuple(effects))
+        return AbsorbedModel(encoding, coefficients, None, saved.weights_column, null_space, effects=effects)
+    _require(encoding.levels.keys() <= set(encoding.categories))  # any other column's levels need their effects
     model = RegressionModel(encoding, coefficients, uncertainty, saved.weights_column, null_space)
     return model if saved.glm is msgspec.UNSET else load_glm(saved.glm, model)
+
+
+def _load_effects(
+    saved: dict[str, schema.Effect], encoding: Encoding, null_space: NullSpace | None
+) -> dict[str, Effect]:
+    _require(bool(saved) and saved.keys() <= encoding.columns.keys() - {encoding.target.column})
+    _require(encoding.levels.keys() <= {*encoding.categories, *saved})
+    relations = 1 + (len(null_space.tolerances) if null_space else 0)
+    effects = {}
+    for name, effect in saved.items():
+        levels = len(encoding.levels[name])
+        effects[name] = Effect(_vector(effect.values, levels), _matrix(effect.relations, relations, levels).T)
+    return effects
 
 
 def _load_svm(saved: schema.Svm, encoding: Encoding) -> SvmModel:

@@ -86,6 +86,11 @@ class Glm(Struct, kw_only=True):
     pure_levels: list[tuple[str, str, Outcome, Index]]
 
 
+class Effect(Struct, kw_only=True):
+    values: list[Number]
+    relations: list[list[Number]]
+
+
 class Regression(Struct, kw_only=True):
     weights: list[Number]
     weights_low: list[Number] | None
@@ -93,6 +98,7 @@ class Regression(Struct, kw_only=True):
     uncertainty: Uncertainty | None
     null_space: NullSpace | None = None
     glm: Glm | UnsetType = UNSET  # written only for a family
+    effects: dict[str, Effect] | UnsetType = UNSET
 
 
 class Kernel(Struct, kw_only=True):

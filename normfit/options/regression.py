@@ -125,6 +125,7 @@ class RegressionOptions(FitOptions):
         self._forbid(
             ("--absorb", "--family", "--lasso"), ("--method gradient",), "{first} has its own method. Drop {second}."
         )
+        self._forbid(("--absorb",), ("--lasso",), "--absorb takes --ridge, but not {second}.")
         self._forbid(("--absorb", "--lasso"), ("--family",), "{first} is for least squares, so not for {second}.")
 
     def _check_analysis(self) -> None:

@@ -34,6 +34,8 @@ class NullSpace:
         mixture /= np.where(sizes > 0, sizes, 1)[:, None]
         return cls(relations @ mixture, np.linalg.norm(tolerances[:, None] * mixture, axis=0))
 
-    def is_estimable(self, design: Matrix) -> Bools:
+    def is_estimable(self, design: Matrix, effects: Floats | float = 0.0) -> Bools:
+        """`effects` is the part that fixed effects have in each row's relations."""
         sizes = design.absolute() @ np.abs(self.directions)
-        return np.asarray((np.abs(design @ self.directions) <= self.tolerances + _TOLERANCE * sizes).all(axis=1))
+        breaches = np.abs(design @ self.directions + effects)
+        return np.asarray((breaches <= self.tolerances + _TOLERANCE * sizes).all(axis=1))

@@ -1,5 +1,7 @@
 """The report of `normfit regress`."""
 
+import shlex
+
 from normfit.errors import counted, listing
 from normfit.fit.results import RegressionResult
 from normfit.report.analysis import describe_errors, print_analysis
@@ -11,6 +13,7 @@ from normfit.report.weights import print_weights
 
 _EQUATION_TERMS = 8
 _EQUATION_DIGITS = 7
+_LEVELS_TO_ABSORB = 1_000  # from here on, dummies take seconds
 
 
 def equation(result: RegressionResult, most_terms: int = _EQUATION_TERMS) -> str:
@@ -29,6 +32,8 @@ def equation(result: RegressionResult, most_terms: int = _EQUATION_TERMS) -> str
     right_side = " ".join(terms[:most_terms]) or "0"
     if len(terms) > most_terms:
         right_side += f" ... ({counted(len(terms) - most_terms, 'more term')})"
+    if result.absorbed:
+        right_side = f"{right_side} + effects" if terms else "effects"
     if offset := result.model.encoding.offset:
         right_side += f" + {offset.name}"
     return f"{linked_target(result)} = {right_side}"
@@ -50,6 +55,10 @@ def _facts(result: RegressionResult) -> list[tuple[str, str]]:
     if result.adjusted_r_squared is not None:
         r_squared += f" (adjusted {number(result.adjusted_r_squared)})"
     facts = [("R²" if result.r_squared_centred else "R² (uncentred)", r_squared)]
+    if result.absorbed:
+        facts.append(("Within R²", number(result.within_r_squared)))
+        sizes = (f"{name} ({counted(levels, 'level')})" for name, levels in result.absorbed.items())
+        facts.append(("Absorbed", listing(sizes)))
     if result.residual_df is not None:
         freedom = counted(result.residual_df, "degree") + " of freedom"
         facts.append(("Residual SD", f"{number(result.residual_sd)} on {freedom}"))
@@ -67,6 +76,10 @@ def _facts(result: RegressionResult) -> list[tuple[str, str]]:
         facts.append(("Errors", errors))
     if result.baselines:
         facts.append(("Baselines", listing(f"{name}={level}" for name, level in result.baselines.items())))
+    can_absorb = result.family == "gaussian" and not result.lasso
+    for name, levels in result.model.encoding.levels.items():
+        if can_absorb and len(levels) >= _LEVELS_TO_ABSORB and name not in (result.absorbed or ()):
+            facts.append(("Tip", f"--absorb {shlex.quote(name)} fits its {len(levels):,} levels faster, unlisted"))
     if result.singular:
         facts.append(("Rank", f"{result.rank:,} of {len(result.inference):,} (singular)"))
     facts += lasso_facts(result)
