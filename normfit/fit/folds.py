@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,11 @@ from normfit.errors import InputError
 from normfit.model.metrics import LOWER_IS_BETTER, Metrics
 from normfit.numerics.arrays import Ints
 from normfit.options import FitOptions
+
+
+class Split(NamedTuple):
+    training: Ints
+    held_out: Ints
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,10 @@ class Folds:
         folds = np.empty(len(labels), np.intp)
         folds[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(len(labels)) % self.count
         return folds
+
+    def splits(self, assigned: Ints) -> list[Split]:
+        """For rows that are held in memory, given the fold of each."""
+        return [Split(np.flatnonzero(assigned != fold), np.flatnonzero(assigned == fold)) for fold in range(self.count)]
 
     def require_rows(self, rows: int) -> None:
         if self.count > rows:

@@ -20,13 +20,14 @@ from normfit.fit.machines import MachineResult
 from normfit.fit.results import NOT_IN_JSON, Result
 from normfit.fit.svm_folds import held_out_metrics
 from normfit.fit.svm_path import FitAtC, fit_path
+from normfit.fit.svm_splits import svm_splits
 from normfit.fit.svm_warnings import leaked_labels, not_converged, one_class_predicted
 from normfit.model.metrics import Metrics
 from normfit.model.models import SvmModel
 from normfit.numerics.arrays import Floats, Ints, finite_or_none
 from normfit.numerics.matrix import Matrix
 from normfit.options import SvmOptions, as_list
-from normfit.options.fitting import LARGEST_C, SMALLEST_C
+from normfit.options.svm import LARGEST_C, SMALLEST_C
 from normfit.svm.multiclass import Hyperparameters, TrainingSet
 from normfit.svm.scaling import column_moments
 from normfit.svm.solution import SolverSettings
@@ -170,7 +171,7 @@ def _read(source: Source, options: SvmOptions) -> _Examples:
     row_weights = np.concatenate(list(dataset.map(_row_weights, "Loading"))) if plan.weights else None
     notices = leaked_labels(dataset, classes)
     design = dataset.design(dataset.encoding)
-    return _Examples(dataset.without_blocks(), classes, design, labels, row_numbers, row_weights, notices)
+    return _Examples(dataset, classes, design, labels, row_numbers, row_weights, notices)
 
 
 def _choose(
@@ -195,7 +196,7 @@ def _choose(
         examples.labels,
         examples.classes.names,
         candidates,
-        folds,
+        svm_splits(examples.dataset, folds, examples.labels),
         settings,
         row_weights=examples.row_weights,
     )

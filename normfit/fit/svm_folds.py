@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from normfit.errors import InputError
-from normfit.fit.folds import Folds
+from normfit.fit.folds import Split
 from normfit.model.metrics import ClassCounts, Metrics
 from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix
@@ -22,21 +22,18 @@ def held_out_metrics(
     labels: Ints,
     classes: tuple[str, ...],
     candidates: list[Hyperparameters],
-    folds: Folds,
+    splits: list[Split],
     settings: SolverSettings,
     *,
     row_weights: Floats | None,
 ) -> tuple[list[Metrics | None], bool]:
     """The pooled metrics of each candidate, and whether every fit converged. Held-out rows count alike."""
-    folds.require_rows(len(labels))
-    assigned = folds.stratified(labels)
-    quiet = replace(settings, progress=no_progress, similar_fits=folds.count * len(candidates))
+    quiet = replace(settings, progress=no_progress, similar_fits=len(splits) * len(candidates))
     # Rising C within each gamma, so that each fit starts from the last one's alphas.
     order = sorted(range(len(candidates)), key=lambda at: (candidates[at].gamma or 0, candidates[at].C))
 
-    def validate(fold: int) -> tuple[dict[int, ClassCounts], bool]:
-        inside = np.flatnonzero(assigned != fold)
-        held_out = np.flatnonzero(assigned == fold)
+    def validate(split: Split) -> tuple[dict[int, ClassCounts], bool]:
+        inside, held_out = split
         if len(np.unique(labels[inside])) < 2:
             raise InputError("--cv needs at least two rows of each class, or a fold is left with one class to learn.")
         weights = None if row_weights is None else row_weights[inside]
@@ -56,12 +53,12 @@ def held_out_metrics(
         return counts, converged
 
     is_side_by_side = candidates[0].kernel == "linear" and rows.stored < _MOST_CELLS_SIDE_BY_SIDE
-    outcomes = ordered_map(validate, range(folds.count)) if is_side_by_side else map(validate, range(folds.count))
+    outcomes = ordered_map(validate, splits) if is_side_by_side else map(validate, splits)
     totals = [ClassCounts.empty(classes) for _ in candidates]
     all_converged = True
     settings.progress("Validating", 0)
     for done, (counts, converged) in enumerate(outcomes, 1):
-        settings.progress("Validating", done / folds.count)
+        settings.progress("Validating", done / len(splits))
         totals = [total + counts[at] for at, total in enumerate(totals)]
         all_converged &= converged
     return [total.metrics() for total in totals], all_converged

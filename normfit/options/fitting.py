@@ -1,21 +1,14 @@
-"""The options that the commands share, and those of svm and predict."""
+"""The options that the commands share, and those of predict."""
 
-import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated
 
 from normfit import limits
-from normfit.errors import UsageError, require_usage
+from normfit.errors import require_usage
 from normfit.options.declare import (
     Flag,
     Names,
-    Numbers,
     Progress,
-    as_list,
-    as_number,
-    as_numbers,
     as_whole,
     no_progress,
     require_choice,
@@ -33,15 +26,9 @@ VALIDATION = "Validation"
 OUTPUT = "Output"
 RUNNING = "Where it runs"
 
-LINEAR_TOLERANCE = 1e-9
-KERNEL_TOLERANCE = 1e-6
-_LOOSEST_TOLERANCE = 1e-4  # margins may be off by 1000 times this, and those of 0 and 1 must stay apart
-SMALLEST_C = 1e-30
-LARGEST_C = 1e30
-_DEFAULT_POLY_DEGREE = 3
+_AUTO_FOLDS = 5
 
 Column = str | int | None
-ClassWeight = Names | Mapping[str, float] | Mapping[int, float] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +55,10 @@ class PredictOptions(JobOptions):
     keep: Annotated[
         Names | None, Flag("--keep", "COLS|all", OUTPUT, "Input columns to copy to the output.", is_list=True)
     ] = None
+    threshold: Annotated[
+        float | None,
+        Flag("--threshold", "P", OUTPUT, "Predict the positive class from this probability up.", is_number=True),
+    ] = None
     interval: Annotated[bool, Flag("--interval", "", OUTPUT, "Add a prediction interval, at the fit's confidence.")] = (
         False
     )
@@ -89,153 +80,38 @@ class FitOptions(JobOptions):
     ] = None
     by: Annotated[Names | None, Flag("--by", "COLS", COLUMNS, "Fit each group of rows by itself.", is_list=True)] = None
     weights: Column = None
+    impute: Annotated[bool, Flag("--impute", "", COLUMNS, "Keep rows with missing features, filled in.")] = False
     standardize: Annotated[
         bool, Flag("--standardize", "", MODEL, "Fit on columns of mean 0 and SD 1. Weights stay in the file's units.")
     ] = False
     cv: Annotated[int | None, Flag("--cv", "K", VALIDATION, "Score held-out rows in K folds.", is_number=True)] = None
+    cv_group: Annotated[Column, Flag("--cv-group", "COL", VALIDATION, "Keep each group in one fold.")] = None
+    cv_time: Annotated[
+        Column, Flag("--cv-time", "COL", VALIDATION, "Predict each part from those before it in this column.")
+    ] = None
     metric: str | None = None
     seed: Annotated[int, Flag("--seed", "N", VALIDATION, "Seed of the folds. Default: 0.", is_number=True)] = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.searches and self.cv is None:
+            store(self, "cv", _AUTO_FOLDS)
         store(self, "seed", as_whole(self.seed, "--seed", 0, 10**18))
         if self.cv is not None:
             store(self, "cv", as_whole(self.cv, "--cv", 2, 10**9))
+        for flag, column in (("--cv-group", self.cv_group), ("--cv-time", self.cv_time)):
+            require_usage(column is None or self.cv, f"{flag} says how to cut folds, so it needs --cv.")
+        require_usage(self.cv_group is None or self.cv_time is None, "Choose one of --cv-group and --cv-time.")
         if self.metric is not None:
             require_usage(self.cv, "--metric chooses among held-out scores, so it needs --cv.")
             require_choice(self.metric, "--metric", self.known_metrics)
 
     @property
+    def searches(self) -> bool:
+        """Whether some option is `auto`."""
+        return False
+
+    @property
     def known_metrics(self) -> tuple[str, ...]:
         """The first is the default."""
         raise NotImplementedError
-
-
-@dataclass(frozen=True, kw_only=True)
-class SvmOptions(FitOptions):
-    weights: Annotated[Column, Flag("--weights", "COL", COLUMNS, "Multiply C by row; rows of 0 are not used.")] = None
-    C: Annotated[
-        Numbers,
-        Flag(
-            "--C -C",
-            "C",
-            MODEL,
-            "Cost of slack, or a list to compare; inf is the hard margin. Default: 1.",
-            is_list=True,
-        ),
-    ] = 1.0
-    positive: Annotated[str | int | None, Flag("--positive", "LABEL", MODEL, "Set this label against the rest.")] = None
-    class_weight: Annotated[
-        ClassWeight,
-        Flag("--class-weight", "WEIGHTS", MODEL, "Multiply C by class: balanced, or LABEL=W,...", is_list=True),
-    ] = None
-    kernel: Annotated[
-        Literal["linear", "rbf", "poly"], Flag("--kernel", "NAME", KERNEL, "linear (default), rbf or poly.")
-    ] = "linear"
-    gamma: Annotated[
-        Numbers | None,
-        Flag("--gamma", "G", KERNEL, "With --cv, a list. Default: 1 / (columns * variance).", is_list=True),
-    ] = None
-    degree: Annotated[int | None, Flag("--degree", "N", KERNEL, "Of poly. Default: 3.", is_number=True)] = None
-    coef0: Annotated[float | None, Flag("--coef0", "X", KERNEL, "Of poly. Default: 0.", is_number=True)] = None
-    tol: Annotated[
-        float | None,
-        Flag("--tol", "GAP", SOLVER, "Duality gap to reach. Default: 1e-9; with a kernel, 1e-6.", is_number=True),
-    ] = None
-    max_sweeps: Annotated[
-        int | None, Flag("--max-sweeps", "N", SOLVER, "Give up after this many sweeps.", is_number=True)
-    ] = None
-    warm_start: Annotated[bool, Flag("--no-warm-start", "", SOLVER, "Use the ascent alone.")] = True
-    metric: Annotated[str | None, Flag("--metric", "NAME", VALIDATION, "accuracy, balanced_accuracy or auc.")] = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_usage(
-            all(SMALLEST_C <= value <= LARGEST_C or value == math.inf for value in self.penalties),
-            f"--C takes numbers above 0 (from {SMALLEST_C:g} to {LARGEST_C:g}), or inf for the hard margin.",
-        )
-        self._check_kernel()
-        require_usage(
-            0 < self.tolerance <= _LOOSEST_TOLERANCE, f"--tol takes a number above 0, up to {_LOOSEST_TOLERANCE:g}."
-        )
-        if self.max_sweeps is not None:
-            store(self, "max_sweeps", as_whole(self.max_sweeps, "--max-sweeps", 1, 10**18))
-        require_usage(len(self.gammas) == 1 or self.cv, "Several values of --gamma need --cv to choose among them.")
-        require_usage(
-            not isinstance(self.class_weights, dict) or all(0 < w < math.inf for w in self.class_weights.values()),
-            "--class-weight takes weights above 0.",
-        )
-
-    def _check_kernel(self) -> None:
-        require_choice(self.kernel, "--kernel", ("linear", "rbf", "poly"))
-        require_usage(self.gamma is None or self.kernel != "linear", "--gamma belongs to --kernel rbf or poly.")
-        require_usage(
-            self.kernel == "poly" or (self.degree is None and self.coef0 is None),
-            "--degree and --coef0 belong to --kernel poly.",
-        )
-        require_usage(
-            all(value is None or 0 < value < math.inf for value in self.gammas), "--gamma takes numbers above 0."
-        )
-        if self.degree is not None:
-            store(self, "degree", as_whole(self.degree, "--degree", 1, limits.POWER))
-        if self.coef0 is not None:
-            require_usage(
-                0 <= as_number(self.coef0, "--coef0") < math.inf,
-                "--coef0 must be 0 or more: below that, no optimum can be proved.",
-            )
-
-    @property
-    def known_metrics(self) -> tuple[str, ...]:
-        if self.class_weights:
-            return "balanced_accuracy", "accuracy", "auc"
-        return "accuracy", "balanced_accuracy", "auc"
-
-    @cached_property
-    def penalties(self) -> list[float]:
-        return as_numbers(self.C, "--C")
-
-    @cached_property
-    def gammas(self) -> list[float | None]:
-        return [None] if self.gamma is None else [*as_numbers(self.gamma, "--gamma")]
-
-    @property
-    def poly_degree(self) -> int:
-        return self.degree or _DEFAULT_POLY_DEGREE
-
-    @property
-    def tolerance(self) -> float:
-        if self.tol is not None:
-            return as_number(self.tol, "--tol")
-        return LINEAR_TOLERANCE if self.kernel == "linear" else KERNEL_TOLERANCE
-
-    @cached_property
-    def class_weights(self) -> Literal["balanced"] | dict[str, float] | None:
-        given = self.class_weight
-        pairs: list[tuple[object, object]]
-        if isinstance(given, Mapping):
-            pairs = list(given.items())
-        elif not as_list(given):
-            return None
-        elif as_list(given) == ["balanced"]:
-            return "balanced"
-        else:
-            pairs = [pair for entry in as_list(given) for pair in _labelled_weights(entry)]
-        try:
-            return {str(label): float(str(weight)) for label, weight in pairs}
-        except ValueError:
-            raise UsageError("--class-weight takes balanced, or LABEL=WEIGHT pairs such as yes=5.") from None
-
-
-def _labelled_weights(entry: str) -> list[tuple[object, object]]:
-    """A label may hold commas and equals signs, as `>=50K` does, but a weight holds neither."""
-    pairs: list[tuple[object, object]] = []
-    pending: list[str] = []
-    for part in entry.rstrip(", ").split(","):
-        pending.append(part)
-        if "=" in part:
-            label, _, weight = ",".join(pending).rpartition("=")
-            pairs.append((label, weight if label else ""))
-            pending = []
-    if pending:
-        pairs.append((",".join(pending), ""))
-    return pairs

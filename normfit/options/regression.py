@@ -21,8 +21,6 @@ from normfit.options.declare import (
 )
 from normfit.options.fitting import ANALYSIS, COLUMNS, ERRORS, MODEL, VALIDATION, Column, FitOptions
 
-_AUTO_FOLDS = 5
-
 
 @dataclass(frozen=True, kw_only=True)
 class RegressionOptions(FitOptions):
@@ -84,8 +82,6 @@ class RegressionOptions(FitOptions):
 
     def __post_init__(self) -> None:
         require_choice(self.family, "--family", ("gaussian", "binomial", "poisson"))
-        if self.searches_lasso and self.cv is None:
-            store(self, "cv", _AUTO_FOLDS)
         super().__post_init__()
         require_choice(self.method, "--method", ("normal", "gradient"))
         store(self, "degree", as_whole(self.degree, "--degree", 1, limits.POWER))
@@ -175,6 +171,10 @@ class RegressionOptions(FitOptions):
     @cached_property
     def ridges(self) -> list[float]:
         return as_numbers(self.ridge, "--ridge")
+
+    @property
+    def searches(self) -> bool:
+        return self.searches_lasso
 
     @property
     def searches_lasso(self) -> bool:
