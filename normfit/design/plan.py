@@ -11,7 +11,7 @@ from normfit.design.expressions import Node
 from normfit.design.filtering import Filter
 from normfit.design.operands import code_columns, holds, unseen_levels
 from normfit.design.terms import ALL_SPARSE_FEATURES, INTERCEPT, OTHER_COLUMNS, Factor, Term, TermParser, lowered
-from normfit.errors import InputError, Notice, listing, quoted, require_usage
+from normfit.errors import InputError, Notice, UsageError, listing, quoted, require_usage
 from normfit.options import FitOptions, RegressionOptions, as_list
 from normfit.table.block import Role, Use
 from normfit.table.cells import numeral, trimmed
@@ -32,6 +32,8 @@ class Plan:
     ignored: frozenset[str]
     weights: str | None
     clusters: tuple[str, ...]
+    fold_group: str | None  # --cv keeps each of its levels in one fold
+    fold_time: str | None  # --cv cuts the rows in its order
     by: tuple[str, ...]
     where: Filter | None
     presumed_codes: frozenset[str]  # compared as short codes, on the evidence of the first rows
@@ -54,6 +56,8 @@ class _Named:
     clusters: tuple[str, ...]
     absorbed: tuple[str, ...]
     by: tuple[str, ...]
+    fold_group: str | None
+    fold_time: str | None
 
     @classmethod
     def of(cls, options: FitOptions, finder: Finder) -> "_Named":
@@ -68,6 +72,10 @@ class _Named:
             if options.offset is not None:
                 offset = parser.powered(parser.single(str(options.offset), "--offset"), "--offset")
         require_usage(len(clusters) <= 2, "--cluster takes one column or two.")
+        fold_group = None if options.cv_group is None else finder.one(options.cv_group, "--cv-group")
+        fold_time = None if options.cv_time is None else finder.one(options.cv_time, "--cv-time")
+        if options.cv and clusters and not (fold_group or fold_time):
+            fold_group = clusters[0]
         return cls(
             parser=parser,
             terms=terms or [OTHER_COLUMNS],
@@ -78,6 +86,8 @@ class _Named:
             clusters=tuple(clusters),
             absorbed=tuple(absorbed),
             by=tuple(finder.many(options.by, "--by")),
+            fold_group=fold_group,
+            fold_time=fold_time,
         )
 
     @property
@@ -96,11 +106,11 @@ class _Named:
 
     @property
     def with_other_roles(self) -> set[str]:
-        return {*as_list(self.weights), *self.groupings, *self.in_offset}
+        return {*as_list(self.weights), *self.groupings, *self.in_offset, *as_list(self.fold_time)}
 
     @property
     def groupings(self) -> tuple[str, ...]:
-        return *self.clusters, *self.absorbed, *self.by
+        return *self.clusters, *self.absorbed, *self.by, *as_list(self.fold_group)
 
 
 def column_names(table: Table, options: FitOptions) -> Sequence[str]:
@@ -174,6 +184,8 @@ def make_plan(table: Table, options: FitOptions) -> Plan:
     if named.weights:
         roles.require_numbers(named.weights, "--weights")
         uses.append(Use(named.weights, "number"))
+    if named.fold_time:
+        uses.append(roles.time(named.fold_time))
     # Where such a column is a category of the model too, one reading serves both.
     uses += [Use(name, "category") for name in named.groupings if name not in encoding.categories]
     where = None if options.where is None else Filter.of(str(options.where), table, uses)
@@ -191,6 +203,8 @@ def make_plan(table: Table, options: FitOptions) -> Plan:
         ignored=named.ignored,
         weights=named.weights,
         clusters=named.clusters,
+        fold_group=named.fold_group,
+        fold_time=named.fold_time,
         by=named.by,
         where=where,
         presumed_codes=frozenset() if table.is_counted else codes,
@@ -210,7 +224,7 @@ def _watched(table: Table, named: _Named, uses: list[Use], *, guesses_columns: b
         if type.kind == "empty" or (type.kind == "number" and table.position[name] in table.named_as_ids):
             return guesses_columns and name not in named.ignored and roles.get(name) in (None, "number")
         if name in named.categorical or name in named.with_other_roles:
-            return type.na_is_level
+            return type.na_is_level or (name == named.fold_time and type.kind == "date")
         if type.kind == "text":
             return not type.has_many_levels and (
                 name in roles or (named.takes_other_columns and name not in named.ignored)
@@ -289,6 +303,8 @@ def _check_one_role_each(target: Factor, named: _Named) -> None:
         raise InputError(f"{listing(sorted(both))}: named in both --features and --ignore. Take it out of one.")
     if named.weights in named.groupings:
         raise InputError(f"'{named.weights}' cannot be both --weights and a group.")
+    for column in {named.fold_group, named.fold_time} & {*named.by}:
+        raise UsageError(f"--cv cannot cut folds by '{column}', which --by makes the same in all the rows of a fit.")
 
 
 @dataclass(frozen=True)
@@ -345,6 +361,13 @@ class _Roles:
         if held != "text" and self.is_category(name):
             self.require_numbers(name, expression)
         return held
+
+    def time(self, name: str) -> Use:
+        kind = self.table.type(name).kind
+        if kind == "text":
+            self.require_numbers(name, "--cv-time", " It takes dates too, such as 2024-03-31.")
+        column = self._column(name, "date" if kind == "date" else "number")
+        return Use(name, column.role, column.scaled)
 
     def grouping(self, name: str) -> Column:
         return self._column(name, "category")

@@ -1,6 +1,6 @@
 """Least squares with fixed effects: the normal equation of the demeaned columns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -10,18 +10,27 @@ from normfit import limits
 from normfit.design.centring import basis_of, centres_of, whole_columns
 from normfit.design.encoding import Encoding
 from normfit.design.survey import Survey
-from normfit.errors import InputError, Notice, counted, listing
+from normfit.errors import InputError, Notice, counted, listing, require_usage
 from normfit.fit.absorbed_errors import absorbed_meat
 from normfit.fit.dataset import Dataset, Rows, Source
 from normfit.fit.demeaning import AbsorbedDesign, Demeaning, Selection, every_row
-from normfit.fit.folds import Folds
+from normfit.fit.fold_cutting import cut_folds
+from normfit.fit.fold_fits import (
+    FoldFits,
+    UnseenLevels,
+    is_predictable,
+    unscored_notices,
+    unseen_levels,
+    with_validation,
+)
+from normfit.fit.folds import Folds, Scores
 from normfit.fit.least_squares import full_leverage_notices, in_file_terms
+from normfit.fit.penalty_search import choose_ridge
 from normfit.fit.regression_fit import Fit
-from normfit.fit.regression_folds import lone_levels
 from normfit.fit.standard_errors import require_clusters
 from normfit.model.absorbed import AbsorbedModel, Effect
-from normfit.model.metrics import ErrorSums, Metrics
-from normfit.numerics.arrays import Bools, Floats
+from normfit.model.metrics import ErrorSums
+from normfit.numerics.arrays import Floats
 from normfit.numerics.double_double import Number, rounded
 from normfit.options import RegressionOptions
 from normfit.regression.basis import Basis
@@ -35,6 +44,7 @@ from normfit.table.block import Block
 # Of a column's norm, demeaning may leave this much of a column that the effects determine.
 _ONE_EFFECT_RESOLUTION = 1e-11  # the rounding of a long sum
 _SEVERAL_EFFECTS_RESOLUTION = 1e-9  # that, times the root of the condition number of weakly linked levels
+_MOST_UNSEEN_SHARE = 0.5  # of the held-out rows; beyond it, a score would speak for only a few of them
 _COPIES_OF_MOMENTS = 40  # at the peak, in double-double
 _COPIES_PER_LEVEL = 6  # of each level's sums
 
@@ -161,22 +171,21 @@ def with_fixed_effects(source: Source, options: RegressionOptions) -> Fit:
         raise InputError("--absorb needs a feature beside the effects, and none is left. Name one in --features.")
     require_clusters(dataset)
     # Standardising needs the spread of the file's own powers and products.
-    lone_centres = any(options.ridges) and options.standardize
+    lone_centres = options.has_ridge and options.standardize
     equation_of = partial(
         _WithinEquation.of, dataset, sample, standardize=options.standardize, lone_centres=lone_centres
     )
 
-    ridge, validation = options.ridges[0], None
-    notices: list[Notice] = []
-    if folds := Folds.of(options):
-        folds.require_rows(dataset.survey.used)
-        equations = (equation_of(partial(_training_rows, folds, fold)) for fold in range(folds.count))
-        outcomes, notices = _held_out_errors(equations, folds, options.ridges)
-        best, validation = folds.choose([{"ridge": ridge} for ridge in options.ridges], outcomes)
-        ridge = options.ridges[best]
-    equation, (solution,) = equation_of(every_row).solve([ridge])
-    fit = _summarise(equation, solution, options)
-    return replace(fit, ridge=ridge, validation=validation, notices=[*fit.notices, *notices])
+    def fit_with(ridge: float) -> Fit:
+        equation, (solution,) = equation_of(every_row).solve([ridge])
+        return replace(_summarise(equation, solution, options), ridge=ridge)
+
+    if (folds := Folds.of(options)) is None:
+        return fit_with(options.ridges[0])
+    validation = _Validation(dataset, cut_folds(folds, dataset), equation_of)
+    ridge, report = choose_ridge(validation.score, dataset, validation.folds, options)
+    fits = validation.fits(ridge)
+    return with_validation(fit_with(ridge), report, fits, validation.notices())
 
 
 def _check_size(absorbed: Sequence[str], width: int, survey: Survey) -> None:
@@ -189,47 +198,78 @@ def _check_size(absorbed: Sequence[str], width: int, survey: Survey) -> None:
     limits.require_memory(8 * cells, f"Absorbing {levels:,} levels from {width:,} columns", fix)
 
 
-def _is_held_out(folds: Folds, fold: int, rows: Rows) -> Bools:
-    return np.asarray(folds.of_rows(rows.used_before, len(rows.block)) == fold)
-
-
 def _training_rows(folds: Folds, fold: int, rows: Rows) -> Rows:
-    return rows.take(np.flatnonzero(~_is_held_out(folds, fold, rows)))
+    return rows.take(np.flatnonzero(folds.is_training(folds.assign(rows), fold)))
 
 
 def _fold_errors(
-    models: Sequence[AbsorbedModel], unseen: Mapping[str, Mapping[str, int]], folds: Folds, fold: int, rows: Rows
+    models: Sequence[AbsorbedModel], unseen: UnseenLevels, folds: Folds, fold: int, rows: Rows
 ) -> list[ErrorSums]:
-    block = rows.block.keep(_is_held_out(folds, fold, rows))
-    is_known = models[0].has_linked_levels(block)
-    for name, levels in unseen.items():
-        is_known &= block.levels[name].recoded(levels) < 0
-    block = block.keep(is_known)
+    assigned = folds.assign(rows)
+    block = rows.block.keep((assigned == fold) & is_predictable(unseen, assigned, rows))
+    block = block.keep(models[0].has_linked_levels(block))
     actual = block.column(models[0].encoding.target.column)
     return [ErrorSums.of(actual, model.in_file_units(model.fitted(block))) for model in models]
 
 
-def _held_out_errors(
-    equations: Iterator[_WithinEquation], folds: Folds, ridges: list[float]
-) -> tuple[list[Metrics | None], list[Notice]]:
-    """`equations` has, for each fold, that of the other folds' rows."""
-    totals = [ErrorSums() for _ in ridges]
-    notices = []
-    unseen = None
-    for fold, unsolved in enumerate(equations):
-        equation, solutions = unsolved.solve(ridges)
-        dataset = equation.dataset
-        unseen = lone_levels(dataset, folds) if unseen is None else unseen
-        models = [equation.model(solution) for solution in solutions]
-        for errors in dataset.map(partial(_fold_errors, models, unseen, folds, fold), "Validating"):
-            totals = [total + more for total, more in zip(totals, errors, strict=True)]
-        if not equation.demeaning.projection.converged:
-            notices = [_not_converged(" in a fold")]
-    if unscored := dataset.survey.used - totals[0].count:
-        why = "each has a level that no other fold holds, or levels that no other fold links"
-        columns = (*dataset.encoding.absorbed, *(unseen or ()))
-        notices.append(Notice("unseen_category", f"--cv left {counted(unscored, 'row')} unscored: {why}.", columns))
-    return [total.metrics() for total in totals], notices
+def _count_predictable(unseen: UnseenLevels, folds: Folds, rows: Rows) -> int:
+    return int(is_predictable(unseen, folds.assign(rows), rows).sum())
+
+
+def _require_shared_levels(dataset: Dataset, folds: Folds, unseen: UnseenLevels) -> None:
+    column = folds.group or folds.time
+    held_out = dataset.survey.used - folds.never_held_out
+    for name in dataset.encoding.absorbed:
+        if column and name in unseen:
+            lost = held_out - dataset.sum(partial(_count_predictable, {name: unseen[name]}, folds), "Validating")
+            origin = " (as --cluster implies)" if folds.group in dataset.plan.clusters[:1] else ""
+            require_usage(
+                lost <= _MOST_UNSEEN_SHARE * held_out,
+                f"Folds by {column}{origin} hold out whole levels of {name}, whose absorbed effects are then unknown "
+                f"for {lost:,} of {counted(held_out, 'held-out row')}. Give --cv-group or --cv-time a column that "
+                f"varies within {name}, or take {name} out of --absorb.",
+            )
+
+
+class _Validation:
+    """The effects are fitted again for each fold."""
+
+    def __init__(self, dataset: Dataset, folds: Folds, equation_of: Callable[[Selection], _WithinEquation]) -> None:
+        self._dataset, self.folds, self._equation_of = dataset, folds, equation_of
+        self._unseen = unseen_levels(dataset, folds)
+        _require_shared_levels(dataset, folds, self._unseen)
+        self._kept: dict[float, list[AbsorbedModel]] = {}
+        self._scored_rows = 0
+        self._converged = True
+
+    def _models(self, fold: int, ridges: list[float]) -> list[AbsorbedModel]:
+        equation, solutions = self._equation_of(partial(_training_rows, self.folds, fold)).solve(ridges)
+        self._converged &= equation.demeaning.projection.converged
+        return [equation.model(solution) for solution in solutions]
+
+    def score(self, ridges: list[float]) -> list[Scores]:
+        by_fold = []
+        for fold in range(self.folds.count):
+            models = self._models(fold, ridges)
+            if len(ridges) == 1:  # the effects of every fold and ridge would take too much memory
+                self._kept.setdefault(ridges[0], []).append(models[0])
+            totals = [ErrorSums() for _ in ridges]
+            task = partial(_fold_errors, models, self._unseen, self.folds, fold)
+            for errors in self._dataset.map(task, "Validating"):
+                totals = [total + more for total, more in zip(totals, errors, strict=True)]
+            by_fold.append(totals)
+        self._scored_rows = sum(totals[0].count for totals in by_fold)
+        return [Scores.of(errors) for errors in zip(*by_fold, strict=True)]
+
+    def fits(self, ridge: float) -> FoldFits:
+        models = self._kept.get(ridge) or [self._models(fold, [ridge])[0] for fold in range(self.folds.count)]
+        return FoldFits(self.folds, self._unseen, models)
+
+    def notices(self) -> list[Notice]:
+        why = "each has a level that no {others} holds, or levels that no {others} links"
+        columns = [*self._dataset.encoding.absorbed, *self._unseen]
+        unscored = unscored_notices(self._dataset, self.folds, self._scored_rows, why, columns)
+        return unscored if self._converged else [_not_converged(" in a fold"), *unscored]
 
 
 def _not_converged(where: str = "") -> Notice:

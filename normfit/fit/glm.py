@@ -12,14 +12,17 @@ from normfit.design.plan import Plan
 from normfit.design.survey import Survey
 from normfit.errors import InputError, Notice, counted, listing, require_usage
 from normfit.fit.dataset import Dataset, Rows, Source
+from normfit.fit.fold_cutting import cut_folds
+from normfit.fit.fold_fits import with_validation
 from normfit.fit.folds import Folds
 from normfit.fit.glm_design import GlmDesign
-from normfit.fit.glm_folds import choose_ridge
+from normfit.fit.glm_folds import Validation
 from normfit.fit.glm_inference import likelihood_ratios, z_tests
 from normfit.fit.glm_rows import Training
 from normfit.fit.labels import Classes, check_labels
 from normfit.fit.least_squares import full_leverage_notices, in_file_terms
 from normfit.fit.normal_equation import check_width
+from normfit.fit.penalty_search import choose_ridge
 from normfit.fit.regression_fit import Fit
 from normfit.model.glm import GlmModel
 from normfit.numerics.arrays import Bools, finite_or_none
@@ -44,17 +47,16 @@ def by_family(source: Source, options: RegressionOptions) -> Fit:
     def design_of(rows: Training, is_penalised: bool) -> GlmDesign:
         return GlmDesign.of(rows, first_block, is_penalised=is_penalised, options=options)
 
-    folds = Folds.of(options)
-    if folds is None or len(options.ridges) == 1:  # a fault of the whole is reported before a fold's
-        ridge = options.ridges[0]
-        fit = _fit(design_of(training, ridge > 0), ridge, options)
-        if folds is None:
-            return fit
-        _, validation, notices = choose_ridge(training, design_of, folds, options.ridges)
-    else:
-        ridge, validation, notices = choose_ridge(training, design_of, folds, options.ridges)
-        fit = _fit(design_of(training, ridge > 0), ridge, options)
-    return replace(fit, validation=validation, notices=[*fit.notices, *notices])
+    def fit_with(ridge: float) -> Fit:
+        return _fit(design_of(training, ridge > 0), ridge, options)
+
+    if (folds := Folds.of(options)) is None:
+        return fit_with(options.ridges[0])
+    # With one ridge, a fault of the whole is reported before a fold's.
+    fit = fit_with(options.ridges[0]) if len(options.ridges) == 1 else None
+    validation = Validation(training, design_of, cut_folds(folds, dataset))
+    ridge, report = choose_ridge(validation.score, dataset, validation.folds, options)
+    return with_validation(fit or fit_with(ridge), report, validation.fits[ridge], validation.notices(ridge))
 
 
 def _check(plan: Plan, family: str, width: int, survey: Survey) -> None:

@@ -56,14 +56,12 @@ class GlmDesign:
     overview: Overview
     basis: Basis
     standardize: bool
-    levels_met: frozenset[tuple[str, str]]  # pure ones too
 
     @classmethod
     def of(
         cls, training: Training, first_block: Block, *, is_penalised: bool, options: RegressionOptions
     ) -> "GlmDesign":
         counts = training.level_counts()
-        levels_met = frozenset((name, level) for name, level, _ in counts)
         if not is_penalised:
             training, counts = _without_pure_levels(training, counts)
 
@@ -72,7 +70,7 @@ class GlmDesign:
             encoding = replace(training.model.encoding, centres=centres)
             centred = replace(training, model=replace(training.model, encoding=encoding))
             basis = basis_of(encoding, whole_columns(first_block))
-            return cls(centred, centred.overview(exact=exact), basis, options.standardize, levels_met)
+            return cls(centred, centred.overview(exact=exact), basis, options.standardize)
 
         # Standardising needs the spread of the file's own powers and products, and --anova fits without some terms.
         lone_only = (is_penalised and options.standardize) or options.anova

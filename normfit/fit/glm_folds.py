@@ -1,83 +1,96 @@
 """Cross-validation of a logistic or Poisson regression. Each fold is a whole fit, with pure levels of its own."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
-from normfit.errors import InputError, Notice, counted
+from normfit.errors import InputError, Notice
 from normfit.fit.dataset import Rows
-from normfit.fit.folds import Folds, members_by_fold
+from normfit.fit.fold_fits import FoldFits, unscored_notices, unseen_levels
+from normfit.fit.folds import Folds, Scores
 from normfit.fit.glm_design import GlmDesign, SeparationError
 from normfit.fit.glm_rows import Training
 from normfit.model.glm import GlmModel
-from normfit.model.metrics import FamilySums, Metrics
+from normfit.model.metrics import FamilySums
 
 
 @dataclass(frozen=True)
-class _FoldFit:
-    model: GlmModel
-    levels_met: frozenset[tuple[str, str]]
-    converged: bool
+class _FoldSums:
+    sums: Mapping[int, FamilySums]
+
+    @classmethod
+    def of(cls, fits: FoldFits, rows: Rows) -> "_FoldSums":
+        sums = {}
+        for fold, own in fits.held_out(rows):
+            model = fits.models[fold]
+            assert isinstance(model, GlmModel)
+            sums[fold] = model.scored(model.outcomes(own.block), model.linear(own.block))
+        return cls(sums)
+
+    def at(self, fold: int) -> FamilySums:
+        return self.sums.get(fold, FamilySums())
+
+    def __add__(self, other: "_FoldSums") -> "_FoldSums":
+        return _FoldSums({fold: self.at(fold) + other.at(fold) for fold in {*self.sums, *other.sums}})
 
 
-def _held_out_sums(fits: Sequence[_FoldFit], folds: Folds, rows: Rows) -> FamilySums:
-    sums = FamilySums()
-    for fold, members in members_by_fold(folds.of_rows(rows.used_before, len(rows.block))):
-        model, block = fits[fold].model, rows.block.take(members)
-        is_scored = model.is_estimable(block)
-        for name in model.encoding.categories:
-            codes, levels = block.levels[name]
-            is_scored &= np.array([(name, level) in fits[fold].levels_met for level in levels])[codes]
-        sums += model.scored(model.outcomes(block)[is_scored], model.linear(block)[is_scored])
-    return sums
+class Validation:
+    """The ridges tried so far. `design_of` is also told whether the fit is penalised."""
 
+    def __init__(self, training: Training, design_of: Callable[[Training, bool], GlmDesign], folds: Folds) -> None:
+        self._training, self._design_of, self.folds = training, design_of, folds
+        self._unseen = unseen_levels(training.dataset, folds)
+        self.fits: dict[float, FoldFits] = {}
+        self._totals: dict[float, FamilySums] = {}
+        self._failures: dict[float, str] = {}
+        self._converged = True
 
-def choose_ridge(
-    training: Training, design_of: Callable[[Training, bool], GlmDesign], folds: Folds, ridges: list[float]
-) -> tuple[float, Metrics, list[Notice]]:
-    """`design_of` is also told whether the fit is penalised."""
-    dataset = training.dataset
-    folds.require_rows(dataset.survey.used)
-    fits: list[list[_FoldFit]] = [[] for _ in ridges]
-    failures: dict[int, str] = {}
-    for fold in range(folds.count):
-        designs: dict[bool, GlmDesign] = {}
-        for index, ridge in enumerate(ridges):
-            if index in failures:
-                continue
-            try:
-                if (ridge > 0) not in designs:
-                    designs[ridge > 0] = design_of(replace(training, held_out=(folds, fold)), ridge > 0)
-                design = designs[ridge > 0]
-                estimate = design.estimate(ridge)
-                fits[index].append(
-                    _FoldFit(design.fitted_model(estimate, ridge), design.levels_met, estimate.converged)
-                )
-            except SeparationError as error:
-                failures[index] = f"--cv, without fold {fold + 1}: {error}"
-    if len(failures) == len(ridges):
-        raise InputError(failures[0])
+    def score(self, ridges: list[float]) -> list[Scores]:
+        self._fit_folds(ridges)
+        if not self.fits:
+            raise InputError(self._failures[ridges[0]])
+        unscored = Scores({self.folds.metric: None}, [])
+        return [self._scores(ridge) if ridge in self.fits else unscored for ridge in ridges]
 
-    sums = {
-        index: dataset.sum(partial(_held_out_sums, fits[index], folds), "Validating")
-        for index in range(len(ridges))
-        if index not in failures
-    }
-    outcomes = [sums[index].metrics() if index in sums else {folds.metric: None} for index in range(len(ridges))]
-    best, validation = folds.choose([{"ridge": ridge} for ridge in ridges], outcomes)
+    def _fit_folds(self, ridges: list[float]) -> None:
+        models: dict[float, list[GlmModel]] = {ridge: [] for ridge in ridges}
+        for fold in range(self.folds.count):
+            training = replace(self._training, held_out=(self.folds, fold))
+            designs: dict[bool, GlmDesign] = {}
+            for ridge in list(models):
+                try:
+                    if (ridge > 0) not in designs:
+                        designs[ridge > 0] = self._design_of(training, ridge > 0)
+                    design = designs[ridge > 0]
+                    estimate = design.estimate(ridge)
+                    models[ridge].append(design.fitted_model(estimate, ridge))
+                    self._converged &= estimate.converged
+                except SeparationError as error:
+                    self._failures[ridge] = (
+                        f"--cv, {'before' if self.folds.time else 'without'} fold {fold + 1}: {error}"
+                    )
+                    del models[ridge]
+        self.fits |= {ridge: FoldFits(self.folds, self._unseen, own) for ridge, own in models.items()}
 
-    notices = [
-        Notice("separation", f"--ridge {ridges[index]:g} has no score. {why}") for index, why in failures.items()
-    ]
-    if unscored := dataset.survey.used - sums[best].count:
-        message = f"--cv left {counted(unscored, 'row')} unscored: the other folds do not determine their predictions."
-        notices.append(Notice("unseen_category", message))
-    if math.isinf(sums[best].deviance):
-        message = "A level has one outcome in the other folds, and another in a held-out row, whose loss is infinite."
-        notices.append(Notice("separation", f"--cv: {message} Add --ridge 1."))
-    if not all(fit.converged for candidate in fits for fit in candidate):
-        notices.append(Notice("not_converged", "--cv: the weights did not settle in a fold. Add or raise --ridge."))
-    return ridges[best], validation, notices
+    def _scores(self, ridge: float) -> Scores:
+        sums = self._training.dataset.sum(partial(_FoldSums.of, self.fits[ridge]), "Validating")
+        by_fold = [sums.at(fold) for fold in range(self.folds.count)]
+        self._totals[ridge] = replace(sum(by_fold, FamilySums()), classes=None)  # without the scores of every row
+        return Scores.of(by_fold)
+
+    def notices(self, chosen: float) -> list[Notice]:
+        total = self._totals[chosen]
+        notices = [
+            Notice("separation", f"--ridge {ridge:g} has no score. {why}") for ridge, why in self._failures.items()
+        ]
+        why = "no {others} determines their predictions"
+        notices += unscored_notices(self._training.dataset, self.folds, total.count, why, list(self._unseen))
+        if math.isinf(total.deviance):
+            message = (
+                "A level has one outcome in the other folds, and another in a held-out row, whose loss is infinite."
+            )
+            notices.append(Notice("separation", f"--cv: {message} Add --ridge 1."))
+        if not self._converged:
+            notices.append(Notice("not_converged", "--cv: the weights did not settle in a fold. Add or raise --ridge."))
+        return notices

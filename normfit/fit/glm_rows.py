@@ -35,7 +35,7 @@ class _OnTraining(Generic[Value]):
         is_used = pure_limits(self.pure_levels, rows.block) == 0
         if self.held_out:
             folds, fold = self.held_out
-            is_used &= folds.of_rows(rows.used_before, len(rows.block)) != fold
+            is_used &= folds.is_training(folds.assign(rows), fold)
         if not is_used.any():
             return None
         return self.task(rows if is_used.all() else rows.take(np.flatnonzero(is_used)))

@@ -6,6 +6,7 @@ import numpy as np
 
 from normfit.errors import Notice
 from normfit.fit.dataset import Source
+from normfit.fit.fold_fits import with_validation
 from normfit.fit.lasso_search import choose_penalties
 from normfit.fit.least_squares import by_normal_equation, in_file_terms
 from normfit.fit.normal_equation import NormalEquation, in_needed_precision
@@ -24,8 +25,9 @@ def by_lasso(source: Source, options: RegressionOptions) -> Fit:
     if choice.lasso:
         fit = _fit(choice.equation, choice.lasso, choice.ridge)
     else:  # the 0 of a list won, and that fit has a rank and perhaps standard errors
-        fit = by_normal_equation(source, replace(options, lasso=None, ridge=choice.ridge, cv=None, metric=None))
-    return replace(fit, validation=choice.validation, notices=[*fit.notices, *choice.notices])
+        plain = replace(options, lasso=None, ridge=choice.ridge, cv=None, cv_group=None, cv_time=None, metric=None)
+        fit = by_normal_equation(source, plain)
+    return with_validation(fit, choice.validation, choice.fits, choice.notices)
 
 
 def _fit(equation: NormalEquation, lasso: float, ridge: float) -> Fit:

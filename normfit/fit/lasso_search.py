@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from normfit import limits
 from normfit.errors import Notice
-from normfit.fit.folds import Folds
+from normfit.fit.fold_fits import FoldFits, unseen_levels
+from normfit.fit.folds import Folds, Scores
 from normfit.fit.normal_equation import NormalEquation, in_needed_precision
+from normfit.fit.penalty_search import search_range
 from normfit.fit.regression_folds import errors_from_moments, held_out_errors, moments_can_score
 from normfit.model.metrics import Metrics
+from normfit.model.models import RegressionModel
 from normfit.numerics.double_double import Number
 from normfit.options import RegressionOptions
 from normfit.regression.lasso import GAP_TOLERANCE, LassoPath
@@ -20,9 +22,6 @@ _VALUES_PER_DECADE = 10
 _MOST_FIRST_VALUES = 100  # a range of more decades takes longer strides
 _DECADES = 4  # below the lasso that leaves no weight; by then the fit is close to least squares
 _DECADES_IF_WIDE = 2  # with more columns than rows, a smaller lasso soon meets every row
-_MOST_WIDENINGS = 12  # of a decade each
-_NEGLIGIBLE_GAIN = 1e-6  # of the score over a decade: the report's six digits would not show it
-_NEGLIGIBLE_ERROR = 1e-9  # of the target's variation: the held-out rows are then met as well as matters
 
 
 class _Penalties(NamedTuple):
@@ -36,6 +35,7 @@ class Choice:
     lasso: float
     ridge: float
     validation: Metrics
+    fits: FoldFits
     notices: list[Notice]
 
 
@@ -44,14 +44,16 @@ class _Search:
 
     def __init__(self, equation: NormalEquation, folds: Folds, ridges: list[float]) -> None:
         self.equation, self._folds, self._ridges = equation, folds, ridges
-        self._by_moments = moments_can_score(equation.dataset, equation.encoding, folds)
+        self._unseen = unseen_levels(equation.dataset, folds)
+        self._by_moments = moments_can_score(equation.dataset, equation.encoding, folds, self._unseen)
         self._tried: list[_Penalties] = []
         self._coefficients: dict[_Penalties, list[Number]] = {}  # for each fold
-        self._outcomes: dict[_Penalties, Metrics | None] = {}
+        self._outcomes: dict[_Penalties, Scores] = {}
         self._notices: list[Notice] = []
         self._worst_gap = 0.0
 
-    def add(self, lassos: list[float]) -> None:
+    def add(self, lassos: list[float]) -> list[Metrics | None]:
+        """For each lasso, its metrics with the ridge that suits it best."""
         new = list(dict.fromkeys(_Penalties(lasso, ridge) for ridge in self._ridges for lasso in lassos))
         for ridge in dict.fromkeys(self._ridges):
             while not self._fit_paths(sorted(set(lassos) - {0}, reverse=True), ridge):
@@ -60,11 +62,13 @@ class _Search:
                 self.equation, plain = self.equation.solve_folds([ridge])
                 self._coefficients[_Penalties(0.0, ridge)] = [fold[0] for fold in plain]
         if self._by_moments:
-            outcomes = errors_from_moments(self.equation.by_fold, self._by_fold(new))
+            outcomes = errors_from_moments(self.equation.by_fold[-self._folds.count :], self._by_fold(new))
         else:
             outcomes = self._errors_from_rows(new)
         self._outcomes |= zip(new, outcomes, strict=True)
         self._tried += new
+        by_lasso = [[self._outcomes[_Penalties(lasso, ridge)].pooled for ridge in self._ridges] for lasso in lassos]
+        return [own[self._folds.best(own)] for own in by_lasso]
 
     def _fit_paths(self, lassos: list[float], ridge: float) -> bool:
         """False if the moments are too coarse."""
@@ -87,32 +91,24 @@ class _Search:
     def _by_fold(self, candidates: list[_Penalties]) -> list[list[Number]]:
         return [[self._coefficients[candidate][fold] for candidate in candidates] for fold in range(self._folds.count)]
 
-    def _errors_from_rows(self, candidates: list[_Penalties]) -> list[Metrics | None]:
-        dataset, encoding = self.equation.dataset, self.equation.encoding
-        outcomes, self._notices = held_out_errors(dataset, encoding, self._folds, self._by_fold(candidates))
+    def _models(self, candidate: _Penalties) -> list[RegressionModel]:
+        return [RegressionModel(self.equation.encoding, fold) for fold in self._coefficients[candidate]]
+
+    def _errors_from_rows(self, candidates: list[_Penalties]) -> list[Scores]:
+        models = [self._models(candidate) for candidate in candidates]
+        outcomes, self._notices = held_out_errors(self.equation.dataset, self._folds, self._unseen, models)
         return outcomes
 
     def _best(self) -> tuple[_Penalties, Metrics]:
         settings = [tried._asdict() if any(self._ridges) else {"lasso": tried.lasso} for tried in self._tried]
-        best, validation = self._folds.choose(settings, [self._outcomes[tried] for tried in self._tried])
+        best, validation = self._folds.choose_by(settings, [self._outcomes[tried] for tried in self._tried])
         return self._tried[best], validation
-
-    def gains_at_low_edge(self) -> bool:
-        """Whether the best lasso is the smallest tried, and the last decade still lowered the error."""
-        best, validation = self._best()
-        path = [tried for tried in self._tried if tried.ridge == best.ridge]
-        if best != path[-1] or validation["r_squared"] is None or 1 - validation["r_squared"] < _NEGLIGIBLE_ERROR:
-            return False
-        earlier = min(path[:-1], key=lambda tried: abs(math.log10(tried.lasso / best.lasso) - 1), default=best)
-        error = "mae" if self._folds.metric == "mae" else "rmse"  # R² ranks as the RMSE does
-        before = (self._outcomes[earlier] or {}).get(error)
-        return before is not None and before - validation[error] > _NEGLIGIBLE_GAIN * before
 
     def choice(self) -> Choice:
         best, validation = self._best()
         if self._by_moments:  # which cannot give the MAE
             (outcome,) = self._errors_from_rows([best])
-            validation = {**validation, **(outcome or {})}
+            validation = {**validation, **(outcome.pooled or {})}
             validation["candidates"][self._tried.index(best)]["score"] = validation[self._folds.metric]
         notices = list(self._notices)
         if self._worst_gap > GAP_TOLERANCE:
@@ -121,7 +117,8 @@ class _Search:
                 "the scores are not proven. Try larger values of --lasso, or add --standardize."
             )
             notices.append(Notice("not_converged", message))
-        return Choice(self.equation, best.lasso, best.ridge, validation, notices)
+        fits = FoldFits(self._folds, self._unseen, self._models(best))
+        return Choice(self.equation, best.lasso, best.ridge, validation, fits, notices)
 
 
 def choose_penalties(equation: NormalEquation, folds: Folds, options: RegressionOptions) -> Choice:
@@ -130,13 +127,7 @@ def choose_penalties(equation: NormalEquation, folds: Folds, options: Regression
         search.add(options.lassos)
         return search.choice()
     # The range never grows upwards, since its top already leaves no weight.
-    steps = _first_steps(equation)
-    search.add(_lassos_at(steps))
-    for _ in range(_MOST_WIDENINGS):
-        steps = range(steps[-1] - 1, steps[-1] - 1 - _VALUES_PER_DECADE, -1)
-        if _lassos_at(steps)[-1] < 1 / limits.MAGNITUDE or not search.gains_at_low_edge():
-            break
-        search.add(_lassos_at(steps))
+    search_range(search.add, folds, _first_steps(equation), per_decade=_VALUES_PER_DECADE, grows_upwards=False)
     return search.choice()
 
 
@@ -149,8 +140,3 @@ def _first_steps(equation: NormalEquation) -> range:
     decades = (_DECADES if moments.rows > equation.encoding.width else _DECADES_IF_WIDE) + np.log10(path.penalty_spread)
     count = round(_VALUES_PER_DECADE * float(decades))
     return range(top, top - count - 1, -math.ceil(count / _MOST_FIRST_VALUES))
-
-
-def _lassos_at(steps: range) -> list[float]:
-    """To three digits, so that the one chosen can be typed."""
-    return [float(f"{10 ** (step / _VALUES_PER_DECADE):.3g}") for step in steps]

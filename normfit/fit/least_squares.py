@@ -1,5 +1,6 @@
 """Least squares, with or without a ridge: read, validate, solve and summarise."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -9,11 +10,14 @@ from normfit.design.centring import basis_of
 from normfit.design.encoding import Encoding
 from normfit.errors import Notice, listing
 from normfit.fit.dataset import Dataset, Source
-from normfit.fit.folds import Folds
+from normfit.fit.fold_cutting import cut_folds
+from normfit.fit.fold_fits import FoldFits, unseen_levels, with_validation
+from normfit.fit.folds import Folds, Scores
 from normfit.fit.least_squares_in_memory import HeldRows
 from normfit.fit.normal_equation import NormalEquation, prediction_coefficients
+from normfit.fit.penalty_search import choose_ridge
 from normfit.fit.regression_fit import Fit
-from normfit.fit.regression_folds import held_out_errors
+from normfit.fit.regression_folds import held_out_errors, models_by_candidate
 from normfit.fit.standard_errors import design_and_residuals, require_clusters, sandwich_meat
 from normfit.model.metrics import Metrics
 from normfit.model.models import RegressionModel, Uncertainty
@@ -35,39 +39,65 @@ class _Choice:
 
     ridge: float
     validation: Metrics | None = None
+    fits: FoldFits | None = None
     notices: list[Notice] = field(default_factory=list)
 
     def recorded_in(self, fit: Fit) -> Fit:
-        return replace(fit, ridge=self.ridge, validation=self.validation, notices=[*fit.notices, *self.notices])
+        fit = replace(fit, ridge=self.ridge)
+        return with_validation(fit, self.validation, self.fits, self.notices) if self.validation and self.fits else fit
 
 
 def _choose(
-    dataset: Dataset, encoding: Encoding, folds: Folds, ridges: list[float], coefficients: list[list[Number]]
+    dataset: Dataset,
+    folds: Folds | None,
+    options: RegressionOptions,
+    fit_folds: Callable[[list[float]], list[list[RegressionModel]]],
 ) -> _Choice:
-    outcomes, notices = held_out_errors(dataset, encoding, folds, coefficients)
-    best, validation = folds.choose([{"ridge": ridge} for ridge in ridges], outcomes)
-    return _Choice(ridges[best], validation, notices)
+    """`fit_folds` gives, for each ridge, the model without each fold."""
+    if folds is None:
+        return _Choice(options.ridges[0])
+    unseen = unseen_levels(dataset, folds)
+    models: dict[float, list[RegressionModel]] = {}
+    notices: list[Notice] = []
+
+    def score(ridges: list[float]) -> list[Scores]:
+        nonlocal notices
+        candidates = fit_folds(ridges)
+        models.update(zip(ridges, candidates, strict=True))
+        scores, notices = held_out_errors(dataset, folds, unseen, candidates)
+        return scores
+
+    ridge, validation = choose_ridge(score, dataset, folds, options)
+    return _Choice(ridge, validation, FoldFits(folds, unseen, models[ridge]), notices)
 
 
 def by_normal_equation(source: Source, options: RegressionOptions) -> Fit:
     equation = NormalEquation.read(source, options)
-    choice = _Choice(options.ridges[0])
-    if folds := equation.folds:
-        equation, coefficients = equation.solve_folds(options.ridges)
-        choice = _choose(equation.dataset, equation.encoding, folds, options.ridges, coefficients)
+
+    def fit_folds(ridges: list[float]) -> list[list[RegressionModel]]:
+        nonlocal equation
+        equation, coefficients = equation.solve_folds(ridges)
+        return models_by_candidate(equation.encoding, coefficients)
+
+    choice = _choose(equation.dataset, equation.folds, options, fit_folds)
     encoding, solution = equation.solve(choice.ridge)
     return choice.recorded_in(_summarise(equation.dataset, encoding, solution, options))
 
 
 def by_gradients(source: Source, options: RegressionOptions) -> Fit:
     rows = HeldRows.read(source, options)
-    choice = _Choice(options.ridges[0])
-    folds_converged = True
     if folds := Folds.of(options):
-        by_fold = rows.solve_folds(folds, options.ridges)
-        folds_converged = all(solution.converged for fold in by_fold for solution in fold)
-        coefficients: list[list[Number]] = [[solution.coefficients for solution in fold] for fold in by_fold]
-        choice = _choose(rows.dataset, rows.encoding, folds, options.ridges, coefficients)
+        folds = cut_folds(folds, rows.dataset)
+    folds_converged = True
+
+    def fit_folds(ridges: list[float]) -> list[list[RegressionModel]]:
+        nonlocal folds_converged
+        assert folds
+        by_fold = rows.solve_folds(folds, ridges)
+        folds_converged &= all(solution.converged for fold in by_fold for solution in fold)
+        return models_by_candidate(rows.encoding, [[solution.coefficients for solution in fold] for fold in by_fold])
+
+    choice = _choose(rows.dataset, folds, options, fit_folds)
     solution = rows.solve(choice.ridge)
 
     notices = []

@@ -33,7 +33,7 @@ class HeldRows:
     @classmethod
     def read(cls, source: Source, options: RegressionOptions) -> "HeldRows":
         plan = source.plan
-        centres = centres_of(plan.encoding, source.first_block(), lone_only=any(options.ridges))
+        centres = centres_of(plan.encoding, source.first_block(), lone_only=options.has_ridge)
         dataset, _ = source.scan(check=partial(require_room_for_rows, plan), keep_blocks=True)
         encoding = replace(dataset.encoding, centres=centres)
         targets, weights = zip(*dataset.map(partial(_target_and_weights, encoding), "Loading"), strict=True)
@@ -51,7 +51,6 @@ class HeldRows:
 
     def solve_folds(self, folds: Folds, ridges: list[float]) -> list[list[IterativeSolution]]:
         """For each fold and ridge, the fit without that fold."""
-        folds.require_rows(len(self.target))
-        assigned = folds.of_rows(0, len(self.target))
-        trainings = (np.flatnonzero(assigned != fold) for fold in range(folds.count))
+        assigned = np.concatenate(list(self.dataset.map(folds.assign, "Validating")))
+        trainings = (folds.split(assigned, fold).training for fold in range(folds.count))
         return [[self.solve(ridge, rows) for ridge in ridges] for rows in trainings]

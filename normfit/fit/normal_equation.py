@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import accumulate
 from operator import add
 
 import numpy as np
@@ -13,6 +14,7 @@ from normfit.design.encoding import Encoding
 from normfit.design.survey import Survey
 from normfit.errors import InputError
 from normfit.fit.dataset import Dataset, Rows, Source
+from normfit.fit.fold_cutting import cut_folds
 from normfit.fit.folds import Folds, members_by_fold
 from normfit.numerics.arrays import Floats
 from normfit.numerics.double_double import DoubleDouble, Number, rounded
@@ -77,7 +79,7 @@ def _with_totals(encoding: Encoding, gram: Number, rows: int, weights: Floats | 
 def _moments_by_fold(encoding: Encoding, folds: Folds | None, rows: Rows, *, exact: bool) -> _ByFold:
     if folds is None:
         return _ByFold({0: moments_of(encoding, rows, exact=exact)})
-    members = members_by_fold(folds.of_rows(rows.used_before, len(rows.block)))
+    members = members_by_fold(folds.assign(rows))
     if exact:
         return _ByFold({fold: moments_of(encoding, rows.take(own), exact=True) for fold, own in members})
     local = encoding.for_block(rows.block)
@@ -97,7 +99,7 @@ class NormalEquation:
     sample: Block  # from which the centres come
     encoding: Encoding  # with those centres
     basis: Basis
-    by_fold: list[Moments]
+    by_fold: list[Moments]  # in time, the rows before the first fold come first
 
     @classmethod
     def read(cls, source: Source, options: RegressionOptions) -> "NormalEquation":
@@ -105,7 +107,7 @@ class NormalEquation:
         plan, sample = source.plan, source.first_block()
         # Standardising needs the spread of the file's own powers and products.
         centres = centres_of(
-            plan.encoding, sample, lone_only=options.has_lasso or (any(options.ridges) and options.standardize)
+            plan.encoding, sample, lone_only=options.has_lasso or (options.has_ridge and options.standardize)
         )
         draft = replace(plan.encoding, centres=centres)
         width = draft.for_block(sample).width
@@ -118,7 +120,7 @@ class NormalEquation:
             task=None if folds else partial(_moments_by_fold, draft.with_target, None, exact=exact),
         )
         if folds:
-            folds.require_rows(dataset.survey.used)
+            folds = cut_folds(folds, dataset)
         encoding = replace(dataset.encoding, centres=centres)
         equation = cls(
             dataset, folds, options.standardize, sample, encoding, basis_of(encoding, whole_columns(sample)), []
@@ -182,6 +184,9 @@ class NormalEquation:
 
     def training_moments(self) -> Iterator[Moments]:
         """Sums of the other folds. Taking a fold away from the total instead would cancel."""
+        if self.folds and self.folds.time:
+            yield from accumulate(self.by_fold[:-1])
+            return
         later: list[Moments | None] = [None]
         for moments in reversed(self.by_fold[1:]):
             later.append(moments + later[-1] if later[-1] else moments)

@@ -1,5 +1,6 @@
 """The rows and curves that a plot shows. A large fit is thinned, since a picture cannot show more."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from normfit.errors import UsageError
 from normfit.fit.dataset import Dataset, Rows
+from normfit.fit.fold_fits import FoldFits
 from normfit.fit.results import RegressionResult
 from normfit.model.models import RegressionModel
 from normfit.numerics.arrays import Floats, Ints
@@ -70,8 +72,18 @@ def dataset_of(result: RegressionResult) -> Dataset:
     return result.dataset
 
 
-def _sample(model: RegressionModel, layout: Layout | None, share: float, rows: Rows) -> tuple[Floats, Floats]:
-    """A fair sample and the worst rows. Each has a weighted residual, and then the fields of `Residuals`."""
+def plotted_points(
+    points_of: Callable[[RegressionModel, Rows], Floats], model: RegressionModel, fits: FoldFits | None, rows: Rows
+) -> Floats:
+    """A column for each row: under the model, or with `fits`, for each held-out row under the fit without it."""
+    if fits is None:
+        return points_of(model, rows)
+    parts = [points_of(fits.models[fold], own) for fold, own in fits.held_out(rows)]
+    return np.hstack(parts) if parts else points_of(model, rows)[:, :0]
+
+
+def _points(layout: Layout | None, model: RegressionModel, rows: Rows) -> Floats:
+    """Each has a weighted residual, and then the fields of `Residuals`."""
     block = rows.block
     residuals = model.residuals(block)
     scaled = residuals if rows.weights is None else residuals * np.sqrt(rows.weights)
@@ -79,8 +91,13 @@ def _sample(model: RegressionModel, layout: Layout | None, share: float, rows: R
     levels: Ints = np.zeros(len(block), np.intp)
     if layout and layout.category:
         levels = block.levels[layout.category].recoded({level: place for place, level in enumerate(layout.levels)})
-    points = np.stack([scaled, rows.numbers, model.fitted(block), residuals, feature, levels])
-    return points[:, thinned(len(block), share, rows.used_before)], _worst_first(points, _MOST_OUTLIERS)
+    return np.stack([scaled, rows.numbers, model.fitted(block), residuals, feature, levels])
+
+
+def _sample(points_of: Callable[[Rows], Floats], share: float, rows: Rows) -> tuple[Floats, Floats]:
+    """A fair sample and the worst rows."""
+    points = points_of(rows)
+    return points[:, thinned(points.shape[1], share, rows.used_before)], _worst_first(points, _MOST_OUTLIERS)
 
 
 def _worst_first(points: Floats, most: int | None = None) -> Floats:
@@ -88,12 +105,14 @@ def _worst_first(points: Floats, most: int | None = None) -> Floats:
 
 
 def sample_residuals(result: RegressionResult, layout: Layout | None = None) -> Residuals:
-    task = partial(_sample, result.model, layout, MOST_POINTS / result.rows["used"])
+    points_of = partial(plotted_points, partial(_points, layout), result.model, result.fold_fits)
+    task = partial(_sample, points_of, MOST_POINTS / result.rows["used"])
     fair, worst = map(np.hstack, zip(*dataset_of(result).map(task, "Plotting"), strict=True))
     worst = _worst_first(worst, _MOST_OUTLIERS)
     points = np.hstack([worst, fair[:, ~np.isin(fair[1], worst[1])]])
     _, numbers, fitted, residuals, feature, levels = points
-    deviation = np.sqrt((result.rss or 0.0) / result.rows["used"]) or 1
+    mean_square = np.square(fair[0]).mean() if result.fold_fits else (result.rss or 0.0) / result.rows["used"]
+    deviation = np.sqrt(mean_square) or 1
     return Residuals(
         numbers.astype(np.intp), fitted, residuals, feature, levels.astype(np.intp), np.sort(fair[0]) / deviation
     )

@@ -9,10 +9,11 @@ import numpy as np
 
 from normfit.design.encoding import Encoding
 from normfit.design.terms import INTERCEPT
-from normfit.errors import Notice, counted
+from normfit.errors import Notice
 from normfit.fit.dataset import Dataset, Rows
-from normfit.fit.folds import Folds, members_by_fold
-from normfit.model.metrics import ErrorSums, Metrics
+from normfit.fit.fold_fits import UnseenLevels, predictable_members, unscored_notices
+from normfit.fit.folds import Folds, Scores
+from normfit.model.metrics import ErrorSums
 from normfit.model.models import RegressionModel
 from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.double_double import DoubleDouble, Number, double_double, rounded
@@ -20,47 +21,16 @@ from normfit.regression.moments import Moments
 from normfit.regression.solve import centred_gram
 from normfit.table.block import Block
 
-_SEVERAL = -1
-
 
 @dataclass(frozen=True)
-class _FoldOfLevel:
-    """By column and level, the one fold that holds it, or _SEVERAL."""
+class _FoldErrors:
+    sums: Mapping[int, list[ErrorSums]]  # by fold and candidate
 
-    folds: Mapping[tuple[str, str], int]
-
-    @classmethod
-    def of(cls, categories: Sequence[str], folds: Folds, rows: Rows) -> "_FoldOfLevel":
-        assigned = folds.of_rows(rows.used_before, len(rows.block))
-        found: dict[tuple[str, str], int] = {}
-        for name in categories:
-            codes, levels = rows.block.levels[name]
-            for pair in np.unique(codes * folds.count + assigned).tolist():
-                code, fold = divmod(pair, folds.count)
-                found[name, levels[code]] = _SEVERAL if (name, levels[code]) in found else fold
-        return cls(found)
-
-    def __add__(self, other: "_FoldOfLevel") -> "_FoldOfLevel":
-        merged = {key: fold if self.folds.get(key, fold) == fold else _SEVERAL for key, fold in other.folds.items()}
-        return _FoldOfLevel({**self.folds, **merged})
-
-
-@dataclass(frozen=True)
-class _CandidateErrors:
-    sums: list[ErrorSums]
-
-    def __add__(self, other: "_CandidateErrors") -> "_CandidateErrors":
-        return _CandidateErrors([own + more for own, more in zip(self.sums, other.sums, strict=True)])
-
-
-def lone_levels(dataset: Dataset, folds: Folds) -> dict[str, dict[str, int]]:
-    """For each category that has them, the levels that lie in a single fold, which that fold's fit cannot know."""
-    lone: dict[str, dict[str, int]] = {}
-    if categories := dataset.encoding.categories:
-        for (name, level), fold in dataset.sum(partial(_FoldOfLevel.of, categories, folds), "Validating").folds.items():
-            if fold != _SEVERAL:
-                lone.setdefault(name, {})[level] = fold
-    return lone
+    def __add__(self, other: "_FoldErrors") -> "_FoldErrors":
+        sums = dict(self.sums)
+        for fold, more in other.sums.items():
+            sums[fold] = list(map(add, sums[fold], more)) if fold in sums else more
+        return _FoldErrors(sums)
 
 
 def _fits_by_fold(
@@ -86,54 +56,55 @@ def _fit_without_weights(model: RegressionModel, block: Block) -> Floats:
 
 
 def _held_out_errors(
-    models: list[list[RegressionModel]], lone_levels: dict[str, dict[str, int]], folds: Folds, rows: Rows
-) -> _CandidateErrors:
-    block = rows.block
-    is_known = np.ones(len(block), bool)
-    for name, levels in lone_levels.items():
-        is_known &= block.levels[name].recoded(levels) < 0
-    actual = block.column(models[0][0].encoding.target.column)
-    errors = _CandidateErrors([ErrorSums()] * len(models[0]))
-    assigned = members_by_fold(folds.of_rows(rows.used_before, len(block)))
-    members = [(fold, own[is_known[own]]) for fold, own in assigned if is_known[own].any()]
-    in_file_units = models[0][0].in_file_units
-    for (_, own), fits in zip(members, _fits_by_fold(models, block, members), strict=True):
-        errors += _CandidateErrors([ErrorSums.of(actual[own], in_file_units(fitted)) for fitted in fits])
-    return errors
+    models: list[list[RegressionModel]], unseen: UnseenLevels, folds: Folds, rows: Rows
+) -> _FoldErrors:
+    first = models[0][0]
+    actual = rows.block.column(first.encoding.target.column)
+    members = predictable_members(unseen, folds, rows)
+    sums = {}
+    for (fold, own), fits in zip(members, _fits_by_fold(models, rows.block, members), strict=True):
+        sums[fold] = [ErrorSums.of(actual[own], first.in_file_units(fitted)) for fitted in fits]
+    return _FoldErrors(sums)
 
 
 def held_out_errors(
-    dataset: Dataset, encoding: Encoding, folds: Folds, coefficients: Sequence[Sequence[Number]]
-) -> tuple[list[Metrics | None], list[Notice]]:
+    dataset: Dataset, folds: Folds, unseen: UnseenLevels, candidates: Sequence[Sequence[RegressionModel]]
+) -> tuple[list[Scores], list[Notice]]:
+    """Each candidate has a model for each fold, and all have one encoding."""
+    models = [list(fold) for fold in zip(*candidates, strict=True)]
+    sums = dataset.sum(partial(_held_out_errors, models, unseen, folds), "Validating").sums
+    by_fold = [sums.get(fold, [ErrorSums()] * len(candidates)) for fold in range(folds.count)]
+    scored = sum(errors[0].count for errors in by_fold)
+    notices = unscored_notices(dataset, folds, scored, "each has a level that no {others} holds", list(unseen))
+    return [Scores.of(errors) for errors in zip(*by_fold, strict=True)], notices
+
+
+def models_by_candidate(encoding: Encoding, coefficients: Sequence[Sequence[Number]]) -> list[list[RegressionModel]]:
     """`coefficients` has, for each fold, those of each candidate."""
-    models = [[RegressionModel(encoding, candidate) for candidate in fold] for fold in coefficients]
-    lone = lone_levels(dataset, folds)
-    errors = dataset.sum(partial(_held_out_errors, models, lone, folds), "Validating").sums
-    notices = []
-    if unscored := dataset.survey.used - errors[0].count:
-        message = f"--cv left {counted(unscored, 'row')} unscored: each has a level that no other fold holds."
-        notices.append(Notice("unseen_category", message, tuple(lone)))
-    return [sums.metrics() for sums in errors], notices
+    return [[RegressionModel(encoding, fold) for fold in candidate] for candidate in zip(*coefficients, strict=True)]
 
 
-def moments_can_score(dataset: Dataset, encoding: Encoding, folds: Folds) -> bool:
+def moments_can_score(dataset: Dataset, encoding: Encoding, folds: Folds, unseen: UnseenLevels) -> bool:
     """The RMSE is unweighted, in the file's units and only of known levels; and R² needs the intercept's sums."""
-    if folds.metric != "rmse" or dataset.plan.weights or encoding.target.kind == "log" or not encoding.has_intercept:
-        return False
-    return not lone_levels(dataset, folds)
+    is_plain = not dataset.plan.weights and encoding.target.kind != "log" and encoding.has_intercept
+    return folds.metric == "rmse" and is_plain and not unseen
 
 
-def errors_from_moments(by_fold: Sequence[Moments], coefficients: Sequence[Sequence[Number]]) -> list[Metrics | None]:
+def errors_from_moments(by_fold: Sequence[Moments], coefficients: Sequence[Sequence[Number]]) -> list[Scores]:
     """As `held_out_errors`, without a pass and without the MAE. Only where `moments_can_score`."""
-    squared_errors = np.zeros(len(coefficients[0]))
-    for moments, candidates in zip(by_fold, coefficients, strict=True):
+    squared_errors = np.zeros((len(by_fold), len(coefficients[0])))
+    for fold, (moments, candidates) in enumerate(zip(by_fold, coefficients, strict=True)):
         residuals = double_double(np.ones((len(moments.gram), len(candidates))))  # as combinations of [X, y]
         for place, candidate in enumerate(candidates):
             residuals[:-1, place] = -candidate
         combinations = residuals if isinstance(moments.gram, DoubleDouble) else rounded(residuals)
         terms = combinations * (moments.gram @ combinations)
-        squared_errors += np.maximum(rounded(np.ones((1, len(terms))) @ terms)[0], 0.0)
+        squared_errors[fold] = np.maximum(rounded(np.ones((1, len(terms))) @ terms)[0], 0.0)
     whole = reduce(add, by_fold)
     variation = max(float(centred_gram(whole, has_intercept=True)[-1, -1]), 0.0)
-    sums = [ErrorSums(whole.rows, squares, np.nan, variation=variation) for squares in squared_errors.tolist()]
-    return [candidate.metrics() for candidate in sums]
+    scores = []
+    for squares in squared_errors.T.tolist():
+        pooled = ErrorSums(whole.rows, sum(squares), np.nan, variation=variation)
+        parts = [ErrorSums(moments.rows, own, np.nan) for moments, own in zip(by_fold, squares, strict=True)]
+        scores.append(Scores(pooled.metrics(), [part.metrics() for part in parts]))
+    return scores

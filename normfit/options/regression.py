@@ -45,7 +45,7 @@ class RegressionOptions(FitOptions):
         None
     )
     ridge: Annotated[
-        Numbers, Flag("--ridge", "L", MODEL, "Add L times the squared weights; with --cv, a list.", is_list=True)
+        Numbers, Flag("--ridge", "L", MODEL, "Add L times the squared weights; a list, or auto.", is_list=True)
     ] = 0.0
     lasso: Annotated[
         Numbers | None,
@@ -95,6 +95,10 @@ class RegressionOptions(FitOptions):
         self._check_analysis()
 
     def _check_penalties(self) -> None:
+        require_usage(
+            not (self.searches_ridge and self.has_lasso),
+            "--ridge auto searches without a lasso. Beside --lasso, give --ridge a list, such as 0.1,1,10.",
+        )
         smallest, largest = 1 / limits.MAGNITUDE, limits.MAGNITUDE
         for flag, values in (("--ridge", self.ridges), ("--lasso", self.lassos)):
             require_usage(
@@ -146,7 +150,7 @@ class RegressionOptions(FitOptions):
             "--hypothesis": bool(self.hypotheses),
             "--steps": self.steps,
             "--diagnose": self.diagnose,
-            "--ridge": any(self.ridges),
+            "--ridge": self.has_ridge,
             "--lasso": self.has_lasso,
             "--method gradient": self.method == "gradient",
             "--absorb": bool(as_list(self.absorb)),
@@ -170,11 +174,20 @@ class RegressionOptions(FitOptions):
 
     @cached_property
     def ridges(self) -> list[float]:
-        return as_numbers(self.ridge, "--ridge")
+        """As typed; none for auto."""
+        return [] if self.searches_ridge else as_numbers(self.ridge, "--ridge")
+
+    @property
+    def has_ridge(self) -> bool:
+        return self.searches_ridge or any(self.ridges)
 
     @property
     def searches(self) -> bool:
-        return self.searches_lasso
+        return self.searches_lasso or self.searches_ridge
+
+    @property
+    def searches_ridge(self) -> bool:
+        return as_list(self.ridge) == ["auto"]
 
     @property
     def searches_lasso(self) -> bool:
@@ -191,7 +204,7 @@ class RegressionOptions(FitOptions):
 
     @property
     def is_penalised(self) -> bool:
-        return self.has_lasso or any(self.ridges)
+        return self.has_lasso or self.has_ridge
 
     @property
     def hypotheses(self) -> list[str]:

@@ -8,7 +8,7 @@ from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from normfit.fit.plot_data import Layout, Residuals, fitted_curves, sample_residuals
+from normfit.fit.plot_data import MOST_POINTS, Layout, Residuals, fitted_curves, sample_residuals
 from normfit.fit.results import RegressionResult
 from normfit.numerics.arrays import Floats
 from normfit.report.plot_style import BLUE, COLOURS, GREY, VERMILION, label, sample_note, scatter_style
@@ -33,13 +33,21 @@ def draw_regression(figure: Figure, result: RegressionResult) -> None:
     sample = sample_residuals(result, layout)
     measure = "R²" if result.r_squared_centred else "uncentred R²"
     note = f"{measure} = {number(result.r_squared, digits=4)}"
-    note += sample_note(shown=len(sample.standardised), total=result.rows["used"])
+    if validation := result.cross_validation:
+        note += f", held out {number(validation.get('log_r_squared', validation['r_squared']), digits=4)}"
+    note += rows_note(result, len(sample.standardised))
     if layout:
         _draw_curves(figure, result, layout, sample)
         figure.suptitle(f"{_curve_title(result)}\n{note}", fontsize=11)
     else:
         _draw_diagnostics(figure, result, sample)
         figure.suptitle(f"{label(result.target)}: {note}")
+
+
+def rows_note(result: RegressionResult, shown: int) -> str:
+    if result.fold_fits is None:
+        return sample_note(shown=shown, total=result.rows["used"])
+    return f" ({'a sample of ' if result.rows['used'] > MOST_POINTS else ''}held-out rows drawn)"
 
 
 def _curve_title(result: RegressionResult) -> str:
@@ -107,7 +115,9 @@ def _draw_curves(figure: Figure, result: RegressionResult, layout: Layout, sampl
 def _finish_residuals(axes: Axes, result: RegressionResult, sample: Residuals, across: Floats, name: str) -> None:
     axes.axhline(0, color=GREY, linewidth=1)
     scale = ", in logs" if result.model.encoding.target.kind == "log" else ""
-    axes.set(title="Residuals", xlabel=name, ylabel=f"actual - fitted{scale}")
+    axes.set(
+        title="Held-out residuals" if result.fold_fits else "Residuals", xlabel=name, ylabel=f"actual - fitted{scale}"
+    )
     if across.dtype.kind == "f":
         axes.locator_params(axis="x", nbins=5)
     if result.rss != 0:  # the residuals of a perfect fit are only rounding
@@ -149,7 +159,8 @@ def _draw_diagnostics(figure: Figure, result: RegressionResult, sample: Residual
     middle = float(sample.fitted.mean())
     fit_axes.scatter(sample.fitted + sample.residuals, sample.fitted, color=BLUE, **style)
     fit_axes.axline((middle, middle), slope=1, color=GREY, linewidth=1)
-    fit_axes.set(title="Fitted against actual", xlabel=f"actual {label(result.target)}", ylabel="fitted")
+    title = "Held-out prediction against actual" if result.fold_fits else "Fitted against actual"
+    fit_axes.set(title=title, xlabel=f"actual {label(result.target)}", ylabel="fitted")
     fit_axes.locator_params(axis="x", nbins=5)
 
     residual_axes.scatter(sample.fitted, sample.residuals, color=BLUE, **style)
