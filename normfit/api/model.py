@@ -1,10 +1,11 @@
 """Using a model: predicting and saving."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from normfit.api.frames import as_frame, as_rows, index_of, label_reader, weights_table, with_index
 from normfit.api.running import engine_for
 from normfit.errors import InputError
 from normfit.fit.predict import Prediction
@@ -12,7 +13,6 @@ from normfit.fit.results import Result
 from normfit.model.models import Model
 from normfit.options import Names, PredictOptions, ReadOptions
 from normfit.output import FilePath, atomic_file, check_destination
-from normfit.table.block import Levels
 from normfit.table.formats import Data
 
 
@@ -31,17 +31,15 @@ class ModelMethods:
         read: ReadOptions | None = None,
         threads: int | None = None,
     ) -> pd.DataFrame:
-        """A row for each row of `data`, as `normfit predict` writes them; `attrs` holds the metrics and warnings."""
+        """A row for each row of `data`, as `normfit predict` writes them; `attrs` holds the metrics and warnings.
 
-        def plain(column: Any) -> Any:
-            return column.spelt(str, None) if isinstance(column, Levels) else column
-
+        A DataFrame's index is kept, and a dict of single values is one row.
+        """
+        data = as_rows(data)
         options = PredictOptions(keep=keep, interval=interval, read=read, threads=threads)
         with engine_for(options) as engine:
             prediction = Prediction(self.model, data, options, engine)
-            blocks = prediction.blocks()
-            parts = [pd.DataFrame({name: plain(column) for name, column in block.items()}) for block in blocks]
-        frame = pd.concat(parts, ignore_index=True)
+            frame = with_index(as_frame(prediction.blocks(), label_reader(self.model)), index_of(data))
         frame.attrs.update(prediction.summary().items())
         return frame
 
@@ -54,6 +52,11 @@ class ModelMethods:
 
 
 class ResultMethods(Result, ModelMethods):
+    @property
+    def table(self) -> pd.DataFrame:
+        """The weights, with whatever inference the fit has."""
+        return weights_table(self.to_dict())
+
     def save(self, path: FilePath) -> None:
         """Raises InputError if the fit did not converge, since a saved model carries no warning."""
         if not self.converged:

@@ -98,6 +98,7 @@ def _result(fit: Fit, options: RegressionOptions) -> RegressionResult:
         inference=table,
         solver=fit.solver,
         **(overall | fit.extras),
+        covariance_root=fit.inference.uncentred_root,
         model=fit.model,
         dataset=dataset.without_blocks(),
     )

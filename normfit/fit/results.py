@@ -7,6 +7,7 @@ from normfit.errors import Notice
 from normfit.fit.dataset import Dataset
 from normfit.model.metrics import Metrics
 from normfit.model.models import Model, RegressionModel
+from normfit.numerics.arrays import Floats
 from normfit.regression.influence import Influence
 from normfit.table.reading import Reading
 
@@ -29,6 +30,7 @@ class Result:
     cross_validation: Metrics | None
     warnings: list[Notice]
     model: Model = field(metadata=NOT_IN_JSON)
+    row_index: Any = field(default=None, metadata=NOT_IN_JSON)  # of a fitted DataFrame
 
     def __repr__(self) -> str:
         codes = [notice.code for notice in self.warnings]
@@ -78,9 +80,13 @@ class RegressionResult(Result):
     positive: str | None = None
     deviance: float | None = None
     null_deviance: float | None = None
+    covariance_root: Floats | None = field(metadata=NOT_IN_JSON)  # R, where R R' is the weights' covariance
     influence: Influence | None = field(default=None, metadata=NOT_IN_JSON)  # of plain least squares
     model: RegressionModel = field(metadata=NOT_IN_JSON)
     dataset: Dataset | None = field(metadata=NOT_IN_JSON)  # a plot reads the rows again
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"dataset": None}  # a pipe cannot go to another process, and the rows should not
+        return vars(self) | {
+            "dataset": None,
+            "row_index": None,
+        }  # a pipe cannot go to another process, and the rows should not
