@@ -45,9 +45,7 @@ def run_regression(data: Data, options: RegressionOptions) -> RegressionResult |
         check_destination(options.residuals, paths_of(data))
     with engine_for(options) as engine:
         fit = replace(fit_least_squares(data, options, engine), row_index=index_of(data))
-    result = (RegressionResult if isinstance(fit, results.RegressionResult) else GroupedResult)(
-        **vars(fit) | {"row_index": index_of(data)}
-    )
+    result = (RegressionResult if isinstance(fit, results.RegressionResult) else GroupedResult)(**vars(fit))
     save_residuals(result, options)
     return result
 

@@ -154,5 +154,6 @@ class Reader:
     # What a number such as 1.250 is, where nothing proves the decimal mark.
     points: Literal["decimal", "decimal unless beside hundreds", "ambiguous"] = "decimal"
     categorical: frozenset[int] = frozenset()  # as the format declares them
+    strings: frozenset[int] = frozenset()  # the columns that a Python caller holds as text, whatever they spell
     row_names: frozenset[int] = frozenset()
     target: int | None = None

@@ -127,6 +127,9 @@ class Table:
     def is_declared_categorical(self, name: str) -> bool:
         return self.position.get(name) in self.readers[0].categorical
 
+    def is_held_as_text(self, name: str) -> bool:
+        return self.position.get(name) in self.readers[0].strings
+
     @cached_property
     def named_as_ids(self) -> frozenset[int]:
         return frozenset(at for at, name in enumerate(self.readers[0].names) if is_named_as_id(name))

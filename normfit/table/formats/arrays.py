@@ -52,6 +52,17 @@ def arrays_reader(data: Data, expected: Expected) -> Reader:
         unused_options=NO_TEXT_OPTIONS,
         is_sparse=sparse is not None,
         categorical=categorical_columns(frame),
+        strings=_string_columns(frame),
+    )
+
+
+def _string_columns(frame: pd.DataFrame) -> frozenset[int]:
+    def holds_strings(column: "pd.Series[Any]") -> bool:
+        values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+        return pd.api.types.infer_dtype(values) == "string"
+
+    return frozenset(
+        at for at, dtype in enumerate(frame.dtypes) if dtype.kind == "O" and holds_strings(frame.iloc[:, at])
     )
 
 
