@@ -63,16 +63,20 @@ class Classifier:
         if len(self.pairs) == 1:
             negative, positive = self.pairs[0]
             return np.where(scores[:, 0] >= 0, positive, negative)
+        votes, summed_scores = self.votes(scores)
+        has_most_votes = votes == votes.max(axis=1, keepdims=True)
+        winners: Ints = np.where(has_most_votes, summed_scores, -np.inf).argmax(axis=1)
+        return winners
+
+    def votes(self, scores: Floats) -> tuple[Floats, Floats]:
+        """For each row and class; and the sum of its machines' scores, each signed in its favour."""
         negatives, positives = np.array(self.pairs).T
         machines = np.tile(np.arange(len(self.pairs)), 2)
         signs = np.repeat([-1.0, 1.0], len(self.pairs))
         sides = csr((signs, (np.append(negatives, positives), machines)), shape=(self.class_count, len(self.pairs)))
         # A class has the votes of the machines where it is negative, until they score 0 or more.
         votes = np.bincount(negatives, minlength=self.class_count) + (sides @ (scores.T >= 0)).T
-        summed_scores = np.asarray(sides @ scores.T).T
-        has_most_votes = votes == votes.max(axis=1, keepdims=True)
-        winners: Ints = np.where(has_most_votes, summed_scores, -np.inf).argmax(axis=1)
-        return winners
+        return np.asarray(votes), np.asarray(sides @ scores.T).T
 
 
 @dataclass(frozen=True)
