@@ -6,7 +6,7 @@ An infinite linear predictor is allowed: it stands for a mean of exactly 0, or a
 from abc import ABC, abstractmethod
 
 import numpy as np
-from scipy import special
+import scipy  # it loads scipy.special on first use, which spares other commands a tenth of a second
 
 from normfit.numerics.arrays import Floats
 
@@ -44,7 +44,7 @@ class Binomial(Family):
     name = "binomial"
 
     def mean(self, linear: Floats) -> Floats:
-        return np.asarray(special.expit(linear), np.float64)
+        return np.asarray(scipy.special.expit(linear), np.float64)
 
     def errors_and_variances(self, outcomes: Floats, linear: Floats) -> tuple[Floats, Floats]:
         signs = self.open_sides(outcomes)
@@ -95,7 +95,7 @@ class Poisson(Family):
     def saturated_log_likelihoods(self, outcomes: Floats) -> Floats:
         large = np.maximum(outcomes, _LARGE_COUNT)
         by_stirling = -np.log(2 * np.pi * large) / 2 - 1 / (12 * large)
-        direct = special.xlogy(outcomes, outcomes) - outcomes - special.gammaln(outcomes + 1)
+        direct = scipy.special.xlogy(outcomes, outcomes) - outcomes - scipy.special.gammaln(outcomes + 1)
         return np.where(outcomes < _LARGE_COUNT, direct, by_stirling)
 
 

@@ -164,6 +164,8 @@ def sorted_levels(levels: Iterable[str]) -> list[str]:
     """Numbers by value, then words."""
 
     def key(level: str) -> tuple[bool, float, str]:
+        if level.isascii() and level.isdigit():  # the usual codes, without the cost of parsing
+            return False, float(level), level
         found = numeral(level)
         plain = found.with_point if found and not found.unit else None
         return plain is None, float(plain or 0), level
