@@ -1,6 +1,8 @@
 """Cross-validation of a classifier over several values of C and gamma."""
 
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,54 +13,115 @@ from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix
 from normfit.options import no_progress
 from normfit.parallel import ordered_map
-from normfit.svm.multiclass import Hyperparameters, TrainingSet
+from normfit.svm.kernel_solver import max_fits_at_once
+from normfit.svm.multiclass import Classifier, Hyperparameters, TrainingSet
 from normfit.svm.solution import SolverSettings
+
+Summary = TypeVar("Summary")
 
 _MOST_CELLS_SIDE_BY_SIDE = 1 << 22  # larger folds go one at a time, as each holds a copy of its rows
 
 
-def held_out_metrics(
+@dataclass(frozen=True)
+class HeldOut:
+    """How one candidate did."""
+
+    metrics: Metrics | None  # pooled over the folds; held-out rows count alike
+    fold_metrics: list[Metrics | None]
+    converged: bool
+
+    def fold_scores(self, metric: str) -> list[float | None]:
+        return [None if metrics is None else metrics[metric] for metrics in self.fold_metrics]
+
+
+def fold_matrices(rows: Matrix, split: Split) -> tuple[Matrix, Matrix]:
+    """Copies of a fold's training rows and of its held-out ones."""
+    return rows.take(split.training), rows.take(split.held_out)
+
+
+def held_out_scores(
     rows: Matrix,
     labels: Ints,
-    classes: tuple[str, ...],
-    candidates: list[Hyperparameters],
+    class_count: int,
+    candidate: Hyperparameters,
     splits: list[Split],
     settings: SolverSettings,
     *,
     row_weights: Floats | None,
-) -> tuple[list[Metrics | None], bool]:
-    """The pooled metrics of each candidate, and whether every fit converged. Held-out rows count alike."""
-    quiet = replace(settings, progress=no_progress, similar_fits=len(splits) * len(candidates))
-    # Rising C within each gamma, so that each fit starts from the last one's alphas.
-    order = sorted(range(len(candidates)), key=lambda at: (candidates[at].gamma or 0, candidates[at].C))
+) -> list[tuple[Split, Classifier, Floats]]:
+    """Each fold's classifier, and its scores of the held-out rows, with a column for each of its machines."""
+    validator = Validator(rows, labels, class_count, splits, settings, row_weights)
+    folds = validator.fit_folds([candidate], lambda fit: (fit.split, fit.classifier, fit.scores))
+    return [only for (only,) in folds]
 
-    def validate(split: Split) -> tuple[dict[int, ClassCounts], bool]:
-        inside, held_out = split
-        if len(np.unique(labels[inside])) < 2:
+
+@dataclass(frozen=True)
+class _FoldFit:
+    split: Split
+    classifier: Classifier
+    scores: Floats  # of the held-out rows
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Validator:
+    rows: Matrix
+    labels: Ints
+    class_count: int
+    splits: list[Split]
+    settings: SolverSettings
+    row_weights: Floats | None
+
+    def score(self, classes: tuple[str, ...], candidates: list[Hyperparameters]) -> list[HeldOut]:
+        def count(fit: _FoldFit) -> tuple[ClassCounts, bool]:
+            actual = self.labels[fit.split.held_out]
+            return ClassCounts.of(classes, actual, fit.classifier.decide(fit.scores), fit.scores), fit.converged
+
+        totals = [ClassCounts.empty(classes) for _ in candidates]
+        fold_metrics: list[list[Metrics | None]] = [[] for _ in candidates]
+        converged = [True for _ in candidates]
+        for fold in self.fit_folds(candidates, count):
+            for at, (counts, fit_converged) in enumerate(fold):
+                totals[at] += counts
+                fold_metrics[at].append(counts.metrics())
+                converged[at] &= fit_converged
+        return [HeldOut(total.metrics(), fold_metrics[at], converged[at]) for at, total in enumerate(totals)]
+
+    def fit_folds(
+        self, candidates: list[Hyperparameters], summarise: Callable[[_FoldFit], Summary]
+    ) -> Iterator[list[Summary]]:
+        """For each fold, a summary of each candidate's fit."""
+        quiet = replace(self.settings, progress=no_progress, similar_fits=len(self.splits) * len(candidates))
+        # Rising C within each gamma, so that each fit starts from the last one's alphas.
+        order = sorted(range(len(candidates)), key=lambda at: (candidates[at].gamma or 0, candidates[at].C))
+
+        def fit_fold(split: Split) -> list[Summary]:
+            training, test = self._prepare(split, candidates[0])
+            summaries = {}
+            machines, last_gamma = None, None
+            for at in order:
+                recipe = candidates[at]
+                classifier, machines = training.fit(recipe, quiet, machines if last_gamma == recipe.gamma else None)
+                last_gamma = recipe.gamma
+                converged = all(machine.solution.certificate.converged for machine in machines)
+                summaries[at] = summarise(_FoldFit(split, classifier, classifier.scores(test), converged))
+            return [summaries[at] for at in range(len(candidates))]
+
+        self.settings.progress("Validating", 0)
+        for done, fold in enumerate(ordered_map(fit_fold, self.splits, max_threads=self._at_once(candidates[0])), 1):
+            self.settings.progress("Validating", done / len(self.splits))
+            yield fold
+
+    def _prepare(self, split: Split, recipe: Hyperparameters) -> tuple[TrainingSet, Matrix]:
+        labels = self.labels[split.training]
+        if len(np.unique(labels)) < 2:
             raise InputError("--cv needs at least two rows of each class, or a fold is left with one class to learn.")
-        weights = None if row_weights is None else row_weights[inside]
-        training = TrainingSet.prepare(
-            rows.take(inside), labels[inside], len(classes), candidates[0], row_weights=weights
-        )
-        test = rows.take(held_out)
-        counts = {}
-        machines, last_gamma, converged = None, None, True
-        for at in order:
-            candidate = candidates[at]
-            classifier, machines = training.fit(candidate, quiet, machines if last_gamma == candidate.gamma else None)
-            last_gamma = candidate.gamma
-            scores = classifier.scores(test)
-            counts[at] = ClassCounts.of(classes, labels[held_out], classifier.decide(scores), scores)
-            converged &= all(machine.solution.certificate.converged for machine in machines)
-        return counts, converged
+        weights = None if self.row_weights is None else self.row_weights[split.training]
+        inside, test = fold_matrices(self.rows, split)
+        return TrainingSet.prepare(inside, labels, self.class_count, recipe, row_weights=weights), test
 
-    is_side_by_side = candidates[0].kernel == "linear" and rows.stored < _MOST_CELLS_SIDE_BY_SIDE
-    outcomes = ordered_map(validate, splits) if is_side_by_side else map(validate, splits)
-    totals = [ClassCounts.empty(classes) for _ in candidates]
-    all_converged = True
-    settings.progress("Validating", 0)
-    for done, (counts, converged) in enumerate(outcomes, 1):
-        settings.progress("Validating", done / len(splits))
-        totals = [total + counts[at] for at, total in enumerate(totals)]
-        all_converged &= converged
-    return [total.metrics() for total in totals], all_converged
+    def _at_once(self, recipe: Hyperparameters) -> int | None:
+        """How many folds have room to run side by side."""
+        if self.rows.stored >= _MOST_CELLS_SIDE_BY_SIDE:
+            return 1
+        return None if recipe.kernel == "linear" else max_fits_at_once(max(len(one.training) for one in self.splits))

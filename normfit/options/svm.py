@@ -40,7 +40,7 @@ class SvmOptions(FitOptions):
             "--C -C",
             "C",
             MODEL,
-            "Cost of slack, or a list to compare; inf is the hard margin. Default: 1.",
+            "Cost of slack, a list to compare, or auto; inf is the hard margin. Default: 1.",
             is_list=True,
         ),
     ] = 1.0
@@ -58,7 +58,13 @@ class SvmOptions(FitOptions):
     ] = "linear"
     gamma: Annotated[
         Numbers | None,
-        Flag("--gamma", "G", KERNEL, "With --cv, a list. Default: 1 / (columns * variance).", is_list=True),
+        Flag(
+            "--gamma",
+            "G",
+            KERNEL,
+            "A number, a list with --cv, or auto. Default: 1 / (columns * variance).",
+            is_list=True,
+        ),
     ] = None
     degree: Annotated[int | None, Flag("--degree", "N", KERNEL, "Of poly. Default: 3.", is_number=True)] = None
     coef0: Annotated[float | None, Flag("--coef0", "X", KERNEL, "Of poly. Default: 0.", is_number=True)] = None
@@ -114,13 +120,27 @@ class SvmOptions(FitOptions):
             return "balanced_accuracy", "accuracy", "auc"
         return "accuracy", "balanced_accuracy", "auc"
 
+    @property
+    def searches(self) -> bool:
+        return self.searches_C or self.searches_gamma
+
+    @property
+    def searches_C(self) -> bool:
+        return as_list(self.C) == ["auto"]
+
+    @property
+    def searches_gamma(self) -> bool:
+        return as_list(self.gamma) == ["auto"]
+
     @cached_property
     def penalties(self) -> list[float]:
-        return as_numbers(self.C, "--C")
+        """As typed; the default for auto."""
+        return [1.0] if self.searches_C else as_numbers(self.C, "--C")
 
     @cached_property
     def gammas(self) -> list[float | None]:
-        return [None] if self.gamma is None else [*as_numbers(self.gamma, "--gamma")]
+        """As typed; the default for auto."""
+        return [None] if self.gamma is None or self.searches_gamma else [*as_numbers(self.gamma, "--gamma")]
 
     @property
     def poly_degree(self) -> int:

@@ -109,7 +109,7 @@ class TrainingSet:
         scaled = scaling.apply(rows, overwrite=True)
         return cls(scaled, labels, class_count, scaling, scaled.column_max_abs(), row_weights)
 
-    def _default_gamma(self, standardize: bool) -> float:
+    def default_gamma(self, standardize: bool) -> float:
         """1 / (columns * the variance of all cells), which is scikit-learn's "scale"."""
         means, variances = column_moments(self.rows)
         variance = variances.mean()
@@ -120,7 +120,7 @@ class TrainingSet:
     def _kernel(self, recipe: Hyperparameters) -> Kernel | None:
         if recipe.kernel == "linear":
             return None
-        gamma = self._default_gamma(recipe.standardize) if recipe.gamma is None else recipe.gamma
+        gamma = self.default_gamma(recipe.standardize) if recipe.gamma is None else recipe.gamma
         largest_base = gamma * float(self.rows.row_squares().max()) + abs(recipe.coef0) + 1
         power = recipe.degree if recipe.kernel == "poly" else 1
         if power * math.log(largest_base) > math.log(_MAX_KERNEL_VALUE):
