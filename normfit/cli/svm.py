@@ -21,6 +21,8 @@ normfit svm data.csv --C 0.01,1,100 --plot path.png
 
 normfit svm cells.csv -y diagnosis --standardize --C 0.1,1,10 --cv 5
 
+normfit svm cars.csv -y mpg --standardize --epsilon 1
+
 normfit svm data.csv --kernel rbf --save model.json --plot fit.png"""
 _LONGEST_COUNT = 17  # digits
 
@@ -41,7 +43,7 @@ def svm(
         require_usage(show.isdecimal() and len(show) <= _LONGEST_COUNT, "--show takes a count, or all.")
     check_outputs(files, save, plot)
     from normfit.api.groups import GroupedResult
-    from normfit.api.svm import run_svm
+    from normfit.api.svm import SvrResult, run_svm
 
     result = watched(lambda progress: run_svm(files, replace(options, progress=progress)))
 
@@ -49,10 +51,14 @@ def svm(
         from normfit.report.common import print_reading
         from normfit.report.groups import print_groups
         from normfit.report.svm import SHOWN_VECTORS, print_svm
+        from normfit.report.svr import print_svr
 
         vectors = None if show == "all" else int(show or SHOWN_VECTORS)
         if isinstance(result, GroupedResult):
             print_groups(out, result, vectors=vectors, show_is_given=show is not None)
+        elif isinstance(result, SvrResult):
+            print_reading(out, result)
+            print_svr(out, result, vectors)
         else:
             print_reading(out, result)
             print_svm(out, result, vectors, show is not None)

@@ -41,7 +41,7 @@ def check_labels(
     *,
     are_numbers: bool,
     many_allowed: bool,
-    for_quantity: str = "use normfit regress",
+    for_quantity: str = "use normfit regress, or add --epsilon E",
 ) -> None:
     most = limits.LEVELS if many_allowed else limits.CLASSES
     advice = "Name the classes' column with --target."

@@ -1,6 +1,7 @@
 """The report of `normfit svm`."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,13 @@ import numpy as np
 from normfit.errors import counted
 from normfit.fit.machines import MachineResult, total_slack_counts
 from normfit.fit.svm import SvmResult
+from normfit.fit.svr_result import SvrResult
+from normfit.numerics.arrays import Ints
 from normfit.report.common import print_metrics, print_validation
 from normfit.report.text import Column, Printer, number, percent, weights_to_list
 from normfit.svm.slack import CATEGORIES
 
+_Fit = MachineResult | SvrResult
 SHOWN_VECTORS = 20
 _MOST_MACHINES = 15  # six classes
 _ROUNDING_GAP = 1e-14  # the primal and the dual are long sums, each good to some tens of units in the last place
@@ -61,11 +65,12 @@ def describe_C(C: float | None) -> str:
     return "hard margin" if C is None else f"C = {number(C)}"
 
 
-def describe_svm(result: SvmResult, *, with_C: bool = True) -> str:
+def describe_svm(result: SvmResult | SvrResult, *, with_C: bool = True) -> str:
     kernel = result.kernel
-    parts = [f"{_KERNEL_TITLES[kernel['name']]} SVM"]
+    is_regression = isinstance(result, SvrResult)
+    parts = [f"{_KERNEL_TITLES[kernel['name']]} {'SVR' if is_regression else 'SVM'}"]
     if with_C:
-        parts.append(describe_C(result.C))
+        parts.append("hard tube" if is_regression and result.C is None else describe_C(result.C))
     for setting in _KERNEL_SETTINGS[kernel["name"]]:
         parts.append(f"{setting} = {number(kernel[setting])}")
     if result.standardize:
@@ -94,12 +99,12 @@ def _print_path(out: Printer, result: SvmResult, path: list[dict[str, Any]]) -> 
     out.line("The rest is for the last value. To choose one by held-out rows, add --cv 5.", style="dim")
 
 
-def _is_rounding(machine: MachineResult) -> bool:
+def _is_rounding(machine: _Fit) -> bool:
     """By weak duality, only rounding can make a gap negative."""
     return abs(machine.duality_gap) < _ROUNDING_GAP or (machine.duality_gap < 0 and machine.converged)
 
 
-def _describe_duality_gap(machines: list[MachineResult], tolerance: float) -> str:
+def describe_duality_gap(machines: Sequence[_Fit], tolerance: float) -> str:
     """The largest."""
     gaps = [abs(machine.duality_gap) for machine in machines if not _is_rounding(machine)]
     size = f"{max(gaps):.1e}" if gaps else "at rounding level"
@@ -108,7 +113,7 @@ def _describe_duality_gap(machines: list[MachineResult], tolerance: float) -> st
     return f"{size}: NOT CONVERGED"
 
 
-def _describe_solver(solver: dict[str, Any]) -> str:
+def describe_solver(solver: dict[str, Any]) -> str:
     ascent = counted(solver["sweeps"], "sweep") + " of coordinate ascent"
     if solver["method"] != "coordinate_ascent":
         return f"{solver['method'].replace('_', ' ')}, not the ascent ({counted(solver['sweeps'], 'sweep')})"
@@ -122,14 +127,14 @@ def _describe_solvers(machines: list[MachineResult]) -> str:
 
 def _print_machine(out: Printer, result: SvmResult, machine: MachineResult, show: int | None) -> None:
     out.line()
-    _print_weights(out, result, machine, show_all=show is None)
+    print_weights(out, result, machine, show_all=show is None)
     out.line()
     out.facts(_facts(result, machine))
     _print_categories(out, [machine], "Rows by slack (ξ)")
-    _print_support_vectors(out, result, machine, show)
+    _print_vectors(out, result, machine, show)
 
 
-def effects_per_sd(result: SvmResult, machine: MachineResult) -> dict[str, float]:
+def effects_per_sd(result: SvmResult | SvrResult, machine: _Fit) -> dict[str, float]:
     """How far one standard deviation of each column moves the score. Unlike weights, these do not depend on units."""
     if machine.weights is None:
         return {}
@@ -137,7 +142,7 @@ def effects_per_sd(result: SvmResult, machine: MachineResult) -> dict[str, float
     return {name: (weight or 0) * sd + 0.0 for (name, weight), sd in zip(machine.weights.items(), sds, strict=True)}
 
 
-def _print_weights(out: Printer, result: SvmResult, machine: MachineResult, *, show_all: bool) -> None:
+def print_weights(out: Printer, result: SvmResult | SvrResult, machine: _Fit, *, show_all: bool) -> None:
     weights = machine.weights or {}
     effects = effects_per_sd(result, machine)
     listed = weights_to_list(list(weights), size=lambda name: abs(effects[name]), show_all=show_all)
@@ -160,8 +165,8 @@ def _facts(result: SvmResult, machine: MachineResult) -> list[tuple[str, str]]:
     return [
         ("Margin width", margin_width + units),
         ("Objective", number(machine.objective, digits=9) + units),
-        ("Duality gap", _describe_duality_gap([machine], result.tolerance)),
-        ("Solver", _describe_solver(machine.solver)),
+        ("Duality gap", describe_duality_gap([machine], result.tolerance)),
+        ("Solver", describe_solver(machine.solver)),
     ]
 
 
@@ -189,12 +194,7 @@ def _feature_value(value: float) -> str:
     return number(value, digits=10 if is_whole else 6)
 
 
-def _print_support_vectors(out: Printer, result: SvmResult, machine: MachineResult, show: int | None) -> None:
-    total = _support_vector_count(machine)
-    counts = machine.support_counts
-    by_alpha = out.symbols(f"{counts['below_C']:,} with α < C, {counts['at_C']:,} with α = C")
-    out.heading(f"{counted(total, 'support vector')}: {by_alpha}")
-
+def _print_vectors(out: Printer, result: SvmResult, machine: MachineResult, show: int | None) -> None:
     vectors = machine.first_support_vectors(show)
     columns = [
         Column("row", [str(vector["row"]) for vector in vectors]),
@@ -202,16 +202,26 @@ def _print_support_vectors(out: Printer, result: SvmResult, machine: MachineResu
         Column(out.symbols("α"), [number(vector["alpha"]) for vector in vectors]),
         Column(out.symbols("slack ξ"), [number(vector["slack"]) for vector in vectors]),
         Column("category", [category_name(vector["category"]) for vector in vectors], is_text=True),
+        *feature_columns(result, machine.members[np.flatnonzero(machine.alpha)[:show]]),
     ]
-    if result.points is not None:
-        listed_rows = machine.members[np.flatnonzero(machine.alpha)[:show]]
-        values_by_feature = result.points[listed_rows].T.tolist()
-        for name, values in zip(result.model.encoding.names, values_by_feature, strict=True):
-            columns.append(Column(name, [_feature_value(value) for value in values], drop_priority=1))
-    if vectors:
+    print_support_vectors(out, machine.support_counts, columns, listed=len(vectors))
+
+
+def feature_columns(result: SvmResult | SvrResult, rows: Ints) -> list[Column]:
+    if result.points is None:
+        return []
+    features = zip(result.model.encoding.names, result.points[rows].T.tolist(), strict=True)
+    return [Column(name, [_feature_value(value) for value in values], drop_priority=1) for name, values in features]
+
+
+def print_support_vectors(out: Printer, counts: dict[str, int], columns: list[Column], *, listed: int) -> None:
+    total = counts["below_C"] + counts["at_C"]
+    by_alpha = out.symbols(f"{counts['below_C']:,} with α < C, {counts['at_C']:,} with α = C")
+    out.heading(f"{counted(total, 'support vector')}: {by_alpha}")
+    if listed:
         out.table(columns)
-    if len(vectors) < total:
-        out.line(f"... and {total - len(vectors):,} more; --show all lists them.", style="dim")
+    if listed < total:
+        out.line(f"... and {total - listed:,} more; --show all lists them.", style="dim")
 
 
 def _print_summary(out: Printer, result: SvmResult) -> None:
@@ -237,6 +247,6 @@ def _print_summary(out: Printer, result: SvmResult) -> None:
     )
     out.line(note, style="dim")
     out.line()
-    largest_gap = _describe_duality_gap(machines, result.tolerance)
+    largest_gap = describe_duality_gap(machines, result.tolerance)
     out.facts([("Largest duality gap", largest_gap), ("Solver", _describe_solvers(machines))])
     _print_categories(out, machines, "Rows by slack (ξ), summed over the pairs")

@@ -92,8 +92,10 @@ def _kernel_scores(problem: Problem, signed_alpha: Floats, earlier: Certificate 
         is_cheaper = np.count_nonzero(change) < np.count_nonzero(signed_alpha)
         if is_cheaper and np.abs(change).sum() <= np.abs(signed_alpha).sum():
             scores, coefficients = earlier.scores, change
+    rows = problem.distinct_rows
+    coefficients = coefficients.reshape(problem.copies, len(rows)).sum(axis=0)
     nonzero = np.flatnonzero(coefficients)
-    return scores + problem.kernel.scores(problem.rows, problem.rows.take(nonzero), coefficients[nonzero])
+    return scores + problem.for_each_copy(problem.kernel.scores(rows, rows.take(nonzero), coefficients[nonzero]))
 
 
 def _scaled_to_margin(problem: Problem, primal: _Primal, score_magnitude: float) -> _Primal:

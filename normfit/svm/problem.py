@@ -15,7 +15,8 @@ import numpy as np
 
 from normfit.numerics.arrays import EPSILON, Bools, Floats, Ints
 from normfit.numerics.matrix import Matrix
-from normfit.svm.kernels import Kernel
+from normfit.svm.kernels import Kernel, KernelMatrix
+from normfit.svm.repeated import RepeatedKernelMatrix
 
 # The duality gap sums over all rows, so one margin can be much further out than the gap suggests.
 _KKT_PER_GAP_TOLERANCE = 1000
@@ -38,6 +39,7 @@ class Problem:
     offsets: Floats  # the size of what centring took from each column
     kernel: Kernel | None = None
     is_hard: bool = False
+    copies: int = 1  # `rows` is so many copies of the same rows, end to end; 2 in regression
 
     def __len__(self) -> int:
         return len(self.signs)
@@ -67,6 +69,20 @@ class Problem:
     def has_unit_margins(self) -> bool:
         return bool((self.required_margins == 1).all())
 
+    @property
+    def distinct_rows(self) -> Matrix:
+        return self.rows if self.copies == 1 else self.rows.take(slice(len(self) // self.copies))
+
+    def for_each_copy(self, values: Floats) -> Floats:
+        """Values of the distinct rows, as values of all."""
+        return values if self.copies == 1 else np.concatenate([values] * self.copies)
+
+    def kernel_matrix(self) -> KernelMatrix | RepeatedKernelMatrix:
+        assert self.kernel
+        rows = self.distinct_rows
+        matrix = self.kernel.between(rows, rows)
+        return matrix if self.copies == 1 else RepeatedKernelMatrix(matrix, np.arange(len(self)) % len(rows))
+
     def take(self, rows: Ints) -> "Problem":
         return replace(
             self,
@@ -74,6 +90,7 @@ class Problem:
             signs=self.signs[rows],
             upper_bounds=self.upper_bounds[rows],
             required_margins=self.required_margins[rows],
+            copies=1,
         )
 
     def is_free(self, alpha: Floats) -> Bools:
@@ -109,3 +126,10 @@ class Point:
     alpha: Floats
     weights: Floats  # with a kernel, each row's coefficient in w
     intercept: float
+
+    def for_bounds(self, old: Floats, new: Floats) -> "Point":
+        """A start for another C: alphas at the old go to the new. If none was at it, a larger C changes nothing."""
+        was_hard = np.isinf(old[0])
+        if was_hard or (self.alpha < np.minimum(old, new)).all():
+            return self
+        return replace(self, alpha=self.alpha / old * new)

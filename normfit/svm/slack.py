@@ -5,6 +5,8 @@ import numpy as np
 from normfit.numerics.arrays import Floats, Ints
 
 CATEGORIES = ("outside_margin", "on_margin", "inside_margin", "on_hyperplane", "misclassified")
+TUBE_CATEGORIES = ("inside_tube", "on_tube", "outside_tube")  # of regression
+INSIDE_TUBE, ON_TUBE, OUTSIDE_TUBE = range(len(TUBE_CATEGORIES))
 _NEGLIGIBLE_SLACK = 1e-13  # rounding leaves this much on a row that lies on its margin
 
 
@@ -17,6 +19,12 @@ def categories(margins: Floats, kkt_tolerance: float) -> Ints:
         margins >= -kkt_tolerance,
     ]
     return np.select(conditions, [0, 1, 2, 3], default=4)
+
+
+def tube_categories(residuals: Floats, epsilon: float, tolerance: float) -> Ints:
+    """Each row's index in TUBE_CATEGORIES."""
+    excess = np.abs(residuals) - epsilon
+    return np.select([excess < -tolerance, excess <= tolerance], [INSIDE_TUBE, ON_TUBE], default=OUTSIDE_TUBE)
 
 
 def slacks(margins: Floats) -> Floats:
