@@ -18,7 +18,9 @@ EXAMPLES = """Examples:
 
 normfit predict model.json new.csv
 
-normfit predict model.json new.csv --keep id --interval --output out.csv"""
+normfit predict model.json new.csv --keep id --interval --output out.csv
+
+normfit predict model.json new.csv --threshold 0.3"""
 _HELD_BACK_BYTES = 1 << 20  # up to this much output waits for the end, so that a failure leaves none
 
 

@@ -11,8 +11,9 @@ from normfit.errors import InputError, Notice, UsageError, listing
 from normfit.fit.matching import check_units, expected_by, has_target, matched_names, missing_rules
 from normfit.model.glm import GlmModel
 from normfit.model.grouped import GroupedModel
-from normfit.model.grouped_predictor import GroupedPredictor
-from normfit.model.models import Model, RegressionModel
+from normfit.model.grouped_predictor import GroupedPredictor, share_a_positive_class
+from normfit.model.metrics import Metrics
+from normfit.model.models import Model, RegressionModel, SvmModel
 from normfit.model.predictor import Columns, Predictor, Tally
 from normfit.options import Names, PredictOptions, as_list
 from normfit.table.block import Levels, Use
@@ -43,6 +44,9 @@ class Prediction:
         encoding = model.encoding
         self._model = model
         self._interval = options.interval
+        self._threshold = options.threshold
+        if options.threshold is not None:
+            _require_one_probability(model)
         self._engine = engine
         self._precision = _precision_column(model) if options.interval else None
         table = open_table(data, options.reading, expected_by(encoding), engine, list(missing_rules(encoding)))
@@ -59,7 +63,8 @@ class Prediction:
 
     def _predictor(self) -> Predictor | GroupedPredictor:
         model, table = self._model, self._table
-        settings = self._interval, has_target(model.encoding, table), "," if table.has_decimal_commas else "."
+        decimal = "," if table.has_decimal_commas else "."
+        settings = self._interval, has_target(model.encoding, table), decimal, self._threshold
         return GroupedPredictor(model, *settings) if isinstance(model, GroupedModel) else Predictor(model, *settings)
 
     def blocks(self) -> Iterator[Columns]:
@@ -106,9 +111,16 @@ class Prediction:
         self._summary = {
             "rows": {"used": total.predicted, "dropped": total.rows - total.predicted},
             "input": asdict(reading),
-            "metrics": predictor.metrics(total),
+            "metrics": self._with_scope(predictor.metrics(total), total),
             "warnings": [notice.to_dict() for notice in notices],
         }
+
+    def _with_scope(self, metrics: Metrics | None, total: Tally) -> Metrics | None:
+        """Metrics of the few rows that could be scored must not pass for those of the file."""
+        if metrics is None:
+            return None
+        threshold = {} if self._threshold is None else {"threshold": self._threshold}
+        return {"rows": total.scored, **threshold, **metrics}
 
     def summary(self) -> dict[str, Any]:
         return self._summary
@@ -164,6 +176,22 @@ def _kept_columns(table: Table, keep: Names | None, taken: list[str]) -> dict[st
             name += "_input"
         kept[name] = column
     return kept
+
+
+def _require_one_probability(model: Model) -> None:
+    models = model.models if isinstance(model, GroupedModel) else [model]
+    if not getattr(models[0], "classes", ()):
+        raise UsageError(
+            "--threshold needs a probability, and this model predicts a number. "
+            "For two classes, fit with regress --family binomial or svm --probability."
+        )
+    if not share_a_positive_class(models):
+        raise UsageError(
+            "--threshold needs one positive class, and this model has more than two classes. "
+            "Fit it again with --positive LABEL (and for an SVM, --probability)."
+        )
+    if any(isinstance(one, SvmModel) and one.sigmoids is None for one in models):
+        raise UsageError("--threshold needs a probability, and this SVM has none. Fit it again with --probability.")
 
 
 def _precision_column(model: Model) -> str | None:

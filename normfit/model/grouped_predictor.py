@@ -1,7 +1,7 @@
 """The models of --by applied to one block: each row goes to its group's."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -23,6 +23,12 @@ _NO_MODEL = -1
 _STACKED = -2
 _MOST_NAMED = 20  # groups of a block that a warning may name
 _FEWEST_STACKED = 2
+
+
+def share_a_positive_class(models: Sequence[Model]) -> bool:
+    """Whether each has two classes, and the second is the same in all."""
+    after_first = {tuple(getattr(model, "classes", ()))[1:] for model in models}
+    return len(after_first) == 1 and len(after_first.pop()) == 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,10 +58,17 @@ class GroupedPredictor:
     interval: bool
     has_target: bool
     decimal: str
+    threshold: float | None = None
 
     def _predictor(self, model: Model) -> Predictor:
         has_errors = isinstance(model, _Stack) or (isinstance(model, RegressionModel) and model.uncertainty is not None)
-        return Predictor(model, self.interval and has_errors, self.has_target, self.decimal)
+        interval = self.interval and has_errors
+        return Predictor(model, interval, self.has_target, self.decimal, self.threshold, self._shared_classes)
+
+    @cached_property
+    def _shared_classes(self) -> list[str]:
+        """One column of probabilities serves only if it means the same class in every group."""
+        return [] if share_a_positive_class(self.model.models) else self._classes
 
     @cached_property
     def outputs(self) -> list[str]:

@@ -68,6 +68,7 @@ class ClassCounts:
     confusion: Ints
     # For the AUC of two classes. Each array has three rows: scores, and the negatives and positives that have them.
     score_counts: tuple[Floats, ...] = ()
+    summed_log_loss: float | None = None  # of an SVM with probabilities
 
     @classmethod
     def empty(cls, classes: Sequence[str]) -> "ClassCounts":
@@ -90,11 +91,14 @@ class ClassCounts:
         wider = ClassCounts.empty(classes)
         places = [classes.index(label) for label in self.classes]
         wider.confusion[np.ix_(places, places)] = self.confusion
-        return wider
+        return replace(wider, summed_log_loss=self.summed_log_loss)
 
     def __add__(self, other: "ClassCounts") -> "ClassCounts":
         score_counts = _bounded(self.score_counts) + _bounded(other.score_counts)
-        return ClassCounts(self.classes, self.confusion + other.confusion, score_counts)
+        losses = [loss for loss in (self.summed_log_loss, other.summed_log_loss) if loss is not None]
+        return ClassCounts(
+            self.classes, self.confusion + other.confusion, score_counts, sum(losses) if losses else None
+        )
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ClassCounts):
@@ -102,18 +106,28 @@ class ClassCounts:
         return (
             tuple(self.classes) == tuple(other.classes)
             and np.array_equal(self.confusion, other.confusion)
+            and self.summed_log_loss == other.summed_log_loss
             and len(self.score_counts) == len(other.score_counts)
             and all(map(np.array_equal, self.score_counts, other.score_counts))
         )
 
-    def _auc(self) -> float | None:
-        """The Mann-Whitney statistic: how often a positive row outscores a negative one, with a tie as half."""
+    def roc_curve(self) -> tuple[Floats, Floats]:
+        """The rates of false and of true positives, as the threshold falls past each score. Needs both classes."""
+        _, negatives, positives = _pooled(self.score_counts)[:, ::-1]
+        return np.r_[0, np.cumsum(negatives)] / negatives.sum(), np.r_[0, np.cumsum(positives)] / positives.sum()
+
+    def _ranking_metrics(self) -> Metrics:
+        if not self.score_counts:
+            return {"auc": None, "average_precision": None}
         _, negatives, positives = _pooled(self.score_counts)
-        pairs = negatives.sum() * positives.sum()
-        if not pairs:
-            return None
-        negatives_below = np.cumsum(negatives) - negatives / 2
-        return float((positives * negatives_below).sum() / pairs)
+        return {"auc": _auc(negatives, positives), "average_precision": _average_precision(negatives, positives)}
+
+    def _f1(self) -> float | None:
+        """Of the positive class; with many, the mean over those that occur or are predicted."""
+        hits, sizes = np.diag(self.confusion), self.confusion.sum(axis=0) + self.confusion.sum(axis=1)
+        if len(self.classes) == 2:
+            hits, sizes = hits[1:], sizes[1:]
+        return float(np.mean(2 * hits[sizes > 0] / sizes[sizes > 0])) if sizes.any() else None
 
     def metrics(self) -> Metrics | None:
         actual = self.confusion.sum(axis=1)
@@ -126,11 +140,14 @@ class ClassCounts:
             by_class = zip(self.classes, correct.tolist(), totals.tolist(), strict=True)
             return {label: hits / total if total else None for label, hits, total in by_class}
 
+        loss = self.summed_log_loss
         return {
+            **({} if loss is None else {"log_loss": finite_or_none(loss / int(actual.sum()))}),
             "accuracy": float(correct.sum() / actual.sum()),
             "balanced_accuracy": float(np.mean(correct[actual > 0] / actual[actual > 0])),
             "majority_share": float(actual.max() / actual.sum()),
-            "auc": self._auc() if len(self.classes) == 2 else None,
+            **self._ranking_metrics(),
+            "f1": self._f1(),
             "precision": fraction_correct(predicted),
             "recall": fraction_correct(actual),
             "confusion": {"labels": list(self.classes), "counts": self.confusion.tolist()},
@@ -157,6 +174,24 @@ class FamilySums:
         if self.classes:
             return {"log_loss": finite_or_none(mean_deviance / 2), **(self.classes.metrics() or {})}
         return {"mean_deviance": finite_or_none(mean_deviance), **(self.errors.metrics() or {})}
+
+
+def _auc(negatives: Floats, positives: Floats) -> float | None:
+    """The Mann-Whitney statistic: how often a positive row outscores a negative one, with a tie as half."""
+    pairs = negatives.sum() * positives.sum()
+    if not pairs:
+        return None
+    negatives_below = np.cumsum(negatives) - negatives / 2
+    return float((positives * negatives_below).sum() / pairs)
+
+
+def _average_precision(negatives: Floats, positives: Floats) -> float | None:
+    """The mean, over the positive rows, of the precision among the rows that score at least as high."""
+    if not positives.any():
+        return None
+    negatives, positives = negatives[::-1], positives[::-1]
+    precisions = np.cumsum(positives) / np.cumsum(positives + negatives)
+    return float((positives * precisions).sum() / positives.sum())
 
 
 def _bounded(score_counts: tuple[Floats, ...]) -> tuple[Floats, ...]:

@@ -14,6 +14,7 @@ from normfit.model.glm import GlmModel
 from normfit.model.metrics import ClassCounts, ErrorSums, FamilySums, Metrics
 from normfit.model.models import Model, RegressionModel, SvmModel
 from normfit.numerics.arrays import Bools, Floats, Ints
+from normfit.svm.probability import summed_log_loss
 from normfit.table.block import Block, Levels, Locator
 from normfit.table.cells import sorted_levels
 
@@ -51,6 +52,11 @@ class Tally:
             family=self.family + other.family,
         )
 
+    @property
+    def scored(self) -> int:
+        """The rows behind the metrics: those with both a prediction and a target."""
+        return self.errors.count + self.family.count + (int(self.classes.confusion.sum()) if self.classes else 0)
+
     def among_classes(self, classes: Sequence[str]) -> "Tally":
         family = replace(self.family, classes=self.family.classes and self.family.classes.among(classes))
         return replace(self, classes=self.classes and self.classes.among(classes), family=family)
@@ -62,14 +68,25 @@ class Predictor:
     interval: bool
     has_target: bool
     decimal: str  # of the new file
+    threshold: float | None = None
+    shared_classes: Sequence[str] = ()  # where groups differ in their classes, all that get a column of probabilities
 
     @property
     def outputs(self) -> list[str]:
         if isinstance(self.model, SvmModel):
-            return ["prediction", "score"] if len(self.model.classes) == 2 else ["prediction"]
+            score = ["score"] if len(self.model.classes) == 2 else []
+            return ["prediction", *score, *self._probability_columns]
         if self._class_of_label:
             return ["prediction", "probability"]
         return ["prediction", "low", "high"] if self.interval else ["prediction"]
+
+    @property
+    def _probability_columns(self) -> dict[str, str]:
+        """Of an SVM: from each column's name to its class."""
+        if not isinstance(self.model, SvmModel) or self.model.sigmoids is None:
+            return {}
+        classes = self.shared_classes or self.model.classes
+        return {"probability": classes[1]} if len(classes) == 2 else {f"p_{label}": label for label in classes}
 
     @property
     def _class_of_label(self) -> Mapping[str, int]:
@@ -143,26 +160,37 @@ class Predictor:
         refused = Counter(overflow=int((is_estimable & ~is_predicted).sum()), not_estimable=int((~is_estimable).sum()))
         tally = Tally(refused=refused)
         if self.has_target:
-            tally = replace(tally, family=model.scored(model.outcomes(block)[is_predicted], linear[is_predicted]))
+            sums = model.scored(model.outcomes(block)[is_predicted], linear[is_predicted], self.threshold)
+            tally = replace(tally, family=sums)
         if not model.classes:
             return [means], is_predicted, tally
         if self.has_target:
             tally = replace(tally, labels=frozenset(block.levels[model.encoding.target.column].names))
-        return [Levels(model.decide(linear), list(model.classes)), means], is_predicted, tally
+        return [Levels(model.decide(linear, self.threshold), list(model.classes)), means], is_predicted, tally
 
     def _classify(self, model: SvmModel, block: Block) -> tuple[list[Floats | Levels], Bools, Tally]:
         scores = model.classifier.scores(model.encoding.design(block))
         predicted = model.classifier.decide(scores)
         is_predicted = np.asarray(np.isfinite(scores).all(axis=1))
         tally = Tally(refused=Counter(overflow=int((~is_predicted).sum())))
+        columns: list[Floats | Levels] = [scores[:, 0]] if len(model.classes) == 2 else []
+        if model.sigmoids:
+            log_probabilities = model.sigmoids.log_probabilities(scores)
+            of_class = dict(zip(model.classes, np.exp(log_probabilities).T, strict=True))
+            columns += [of_class.get(label, np.zeros(len(block))) for label in self._probability_columns.values()]
+            if self.threshold is not None:
+                predicted = (of_class[model.classes[1]] >= self.threshold).astype(np.intp)
+            scores = model.sigmoids.log_odds(scores)  # these rank the rows of different groups on one scale
         if self.has_target:
             labels = block.levels[model.encoding.target.column]
             actual = labels.recoded(model.class_of_label)
             is_scored = is_predicted & (actual >= 0)
             counts = ClassCounts.of(model.classes, actual[is_scored], predicted[is_scored], scores[is_scored, :1])
+            if model.sigmoids:
+                loss = summed_log_loss(log_probabilities[is_scored], actual[is_scored])
+                counts = replace(counts, summed_log_loss=loss)
             tally = replace(tally, labels=frozenset(labels.names), classes=counts)
-        columns: list[Floats | Levels] = [Levels(predicted, list(model.classes)), scores[:, 0]]
-        return columns[: len(self.outputs)], is_predicted, tally
+        return [Levels(predicted, list(model.classes)), *columns], is_predicted, tally
 
     def has_unseen_labels(self, tally: Tally) -> bool:
         return not tally.labels <= self._class_of_label.keys()

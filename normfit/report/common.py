@@ -1,5 +1,6 @@
 """The parts of a report that the commands share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from normfit.errors import counted
@@ -29,8 +30,19 @@ def print_prediction_summary(out: Printer, summary: dict[str, Any]) -> None:
             "; ".join([f"{reading['source']}: {counted(sum(summary['rows'].values()), 'row')}", *reading["notes"]]),
             style="dim",
         )
-    if summary["metrics"]:
-        print_metrics(out, "Against the file's target", summary["metrics"])
+    if metrics := summary["metrics"]:
+        scope = f"{metrics['rows']:,} of {counted(sum(summary['rows'].values()), 'row')}"
+        if "threshold" in metrics:
+            scope += f", threshold {number(metrics['threshold'])}"
+        print_metrics(out, f"Against the file's target ({scope})", metrics, _probability_facts(metrics))
+
+
+def _probability_facts(metrics: Metrics) -> list[tuple[str, str]]:
+    """What a threshold is chosen by. Other reports leave these to the JSON."""
+    if "log_loss" not in metrics:
+        return []
+    titles = {"average_precision": "Average precision", "f1": "F1"}
+    return [(title, number(metrics[key], digits=4)) for key, title in titles.items() if metrics[key] is not None]
 
 
 def metric_facts(metrics: Metrics) -> list[tuple[str, str]]:
@@ -50,9 +62,9 @@ def metric_facts(metrics: Metrics) -> list[tuple[str, str]]:
     return facts
 
 
-def print_metrics(out: Printer, title: str, metrics: Metrics) -> None:
+def print_metrics(out: Printer, title: str, metrics: Metrics, more_facts: Sequence[tuple[str, str]] = ()) -> None:
     out.heading(title)
-    out.facts(metric_facts(metrics))
+    out.facts([*metric_facts(metrics), *more_facts])
     if "confusion" in metrics:
         out.line()
         _print_classes(out, metrics)
