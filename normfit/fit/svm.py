@@ -1,7 +1,7 @@
 """An SVM: read, validate, solve, and summarise into a plain result."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,7 @@ from normfit.fit.machines import MachineResult
 from normfit.fit.results import NOT_IN_JSON, Result
 from normfit.fit.svm_folds import Validator
 from normfit.fit.svm_path import FitAtC, fit_path
+from normfit.fit.svm_probability import SIGMOID_FOLDS, Calibration, calibrate, training_log_loss
 from normfit.fit.svm_search import Scales, merit, search
 from normfit.fit.svm_splits import svm_splits
 from normfit.fit.svm_warnings import leaked_labels, not_converged, one_class_predicted
@@ -56,6 +57,7 @@ class SvmResult(Result):
     row_classes: Ints = field(metadata=NOT_IN_JSON)
     column_sds: Floats = field(metadata=NOT_IN_JSON)  # of the design, in the file's units
     weighted_by: str | None = field(metadata=NOT_IN_JSON)
+    calibration: Calibration | None = field(metadata=NOT_IN_JSON)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "machines" or len(self.machines) > 1:
@@ -66,7 +68,7 @@ class SvmResult(Result):
         own = Result.to_dict(self)
         if len(self.machines) > 1:
             return own | {"machines": [machine.to_dict() for machine in self.machines]}
-        return own | self.machines[0].to_dict() | {"converged": self.converged}
+        return own | self.machines[0].to_dict() | {"converged": self.converged, "metrics": self.metrics}
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,12 @@ def classify(source: Source, options: SvmOptions) -> SvmResult:
         options.max_sweeps or SolverSettings.max_sweeps, options.warm_start, source.engine.progress
     )
     chosen, validation, notices = _choose(examples, options, settings)
+    calibration = None
+    if options.probability:  # before the rows are scaled in place
+        recipe = chosen if validation else replace(chosen, C=options.penalties[-1])
+        calibration = _calibrate(examples, options, recipe, settings)
+        notices += calibration.notices
+        validation = validation and validation | {"log_loss": calibration.held_out_log_loss}
 
     points = examples.design.toarray().copy() if examples.design.width <= _MOST_SHOWN_COLUMNS else None
     training = TrainingSet.prepare(
@@ -104,6 +112,9 @@ def classify(source: Source, options: SvmOptions) -> SvmResult:
     fits = fit_path(training, chosen, penalties, settings, model_of=model_of, row_numbers=examples.row_numbers)
     has_path = len(fits) > 1
     last = fits[-1]
+    if calibration:
+        metrics = {"log_loss": training_log_loss(training, last.model.classifier, calibration.sigmoids), **last.metrics}
+        last = fits[-1] = replace(last, model=replace(last.model, sigmoids=calibration.sigmoids), metrics=metrics)
     machines, kernel = last.machines, last.model.classifier.kernel
 
     column_sds = _column_sds(training)
@@ -136,6 +147,7 @@ def classify(source: Source, options: SvmOptions) -> SvmResult:
         row_classes=examples.labels,
         column_sds=column_sds,
         weighted_by=dataset.plan.weights,
+        calibration=calibration,
     )
 
 
@@ -192,8 +204,7 @@ def _choose(
     if (folds := Folds.of(options)) is None:
         return first, None, []
     names = examples.classes.names
-    splits = svm_splits(examples.dataset, folds, examples.labels)
-    validator = Validator(examples.design, examples.labels, len(names), splits, settings, examples.row_weights)
+    validator = _validator(examples, folds, settings)
     candidates, held_out = search(
         first,
         options,
@@ -206,6 +217,21 @@ def _choose(
     best, validation = folds.choose(tried, outcomes)
     message = "A fit in a fold of --cv did not converge, so its score is rough."
     return candidates[best], validation, [] if converged else [Notice("not_converged", message)]
+
+
+def _validator(examples: _Examples, folds: Folds, settings: SolverSettings) -> Validator:
+    splits = svm_splits(examples.dataset, folds, examples.labels)
+    class_count = len(examples.classes.names)
+    return Validator(examples.design, examples.labels, class_count, splits, settings, examples.row_weights)
+
+
+def _calibrate(
+    examples: _Examples, options: SvmOptions, recipe: Hyperparameters, settings: SolverSettings
+) -> Calibration:
+    folds = Folds.of(replace(options, cv=options.cv or min(SIGMOID_FOLDS, len(examples.labels))))
+    assert folds
+    validator = _validator(examples, folds, settings)
+    return calibrate(validator, recipe, examples.classes.names, with_log_loss=options.cv is not None)
 
 
 def _column_sds(training: TrainingSet) -> Floats:

@@ -44,6 +44,8 @@ def draw_svm(figure: Figure, result: SvmResult) -> None:
     title = escaped(describe_svm(result, with_C=result.path is None))
     if result.path:
         title += _draw_path(figure, result)
+    elif result.calibration and result.calibration.roc_curve:
+        title += _draw_with_roc(figure, result)
     elif (points := _plane_points(result)) is not None:
         figure.set_size_inches(8.5, 5.2)
         legend, shown = _draw_plane(figure.subplots(), result, result.fits[-1], points)
@@ -66,6 +68,37 @@ def draw_svm(figure: Figure, result: SvmResult) -> None:
     figure.suptitle(title, fontsize=11)
 
 
+def _draw_with_roc(figure: Figure, result: SvmResult) -> str:
+    """The usual panels of two classes, and the ROC curve. Returns a note for the title, on what was left out."""
+    points = _plane_points(result)
+    has_weights = points is None and result.weights is not None
+    figure.set_size_inches(15 if has_weights else 12.5, 4.8)
+    panels = figure.subplots(1, 3 if has_weights else 2)
+    _draw_roc(panels[-1], result)
+    if points is not None:
+        legend, shown = _draw_plane(panels[0], result, result.fits[-1], points)
+        _add_legend(figure, legend)
+        return sample_note(shown, total=len(result.row_classes))
+    panels[0].legend(*zip(*_draw_scores(panels[0], result.machines[0]), strict=True))
+    if has_weights:
+        _draw_weights(panels[1], result)
+    return ""
+
+
+def _draw_roc(axes: Axes, result: SvmResult) -> None:
+    calibration = result.calibration
+    assert calibration
+    assert calibration.roc_curve
+    axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=0.9)
+    axes.plot(*calibration.roc_curve, color=_class_colour(1))
+    negative, positive = (label(name, _CLASS_NAME_LENGTH) for name in result.labels)
+    axes.set(
+        title=f"ROC curve of held-out rows, AUC {number(calibration.auc, digits=4)}",
+        xlabel=f"false positive rate (share of {negative})",
+        ylabel=f"true positive rate (share of {positive})",
+    )
+
+
 def _class_colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
@@ -83,8 +116,9 @@ def _draw_path(figure: Figure, result: SvmResult) -> str:
     """A panel for each value of C. Returns a note for the title, on what was left out."""
     count = min(len(result.fits), _MOST_PANELS)
     fits = [result.fits[round(place)] for place in np.linspace(0, len(result.fits) - 1, count)]
-    rows = math.ceil(count / _PANELS_IN_ROW)
-    columns = math.ceil(count / rows)
+    has_roc = bool(result.calibration and result.calibration.roc_curve)
+    rows = math.ceil((count + has_roc) / _PANELS_IN_ROW)
+    columns = math.ceil((count + has_roc) / rows)
     figure.set_size_inches(4 * columns + 2, 3.6 * rows + 0.5)
     points = _plane_points(result)
     shown = len(result.row_classes)
@@ -103,6 +137,10 @@ def _draw_path(figure: Figure, result: SvmResult) -> str:
         known = {title for _, title in legends[classes:]}
         legends += [entry for entry in legend[classes:] if entry[1] not in known] if legends else legend
         axes.set_title(_panel_title(fit))
+    if has_roc:
+        axes = figure.add_subplot(rows, columns, count + 1)
+        _draw_roc(axes, result)
+        axes.set_title(f"{describe_C(result.C)}\n{axes.get_title()}")
     if legends:
         _add_legend(figure, legends)
     note = f" ({count} of the {len(result.fits):,} values of C)" if count < len(result.fits) else ""

@@ -8,10 +8,10 @@ from itertools import combinations
 import numpy as np
 
 from normfit.numerics.arrays import Bools, Floats, Ints
-from normfit.numerics.matrix import row_batches
 
 _MOST_STEPS = 100  # a safeguard: the targets keep the optimum finite, and Newton's method needs about ten
 _MOST_HALVINGS = 40
+_COUPLED_CELLS = 1 << 17  # 1 MB of matrices at a time, as each row has its own
 _SETTLED = 1e-14  # Newton's estimate of the mean loss still to be gained; any less is lost in rounding
 _CONSTANT_SCORES = 1e-6  # margins are 1 apart, so scores with less spread than this differ by the solver's error alone
 _SUREST_PAIR = 1e-7  # no pair is taken as surer than this, so that every class keeps some probability
@@ -23,7 +23,7 @@ def _sigmoid(log_odds: Floats) -> Floats:
 
 
 def fit_sigmoid(scores: Floats, is_positive: Bools, weights: Floats | None = None) -> tuple[float, float]:
-    """The slope and intercept of the log odds. Platt's targets stop short of 0 and 1 by Laplace's rule of succession."""
+    """The slope and intercept of the log odds. Platt's targets stop short of 0 and 1, so the slope is finite."""
     positives = int(is_positive.sum())
     targets = np.where(is_positive, (positives + 1) / (positives + 2), 1 / (len(scores) - positives + 2))
     shares = np.full(len(scores), 1 / len(scores)) if weights is None else weights / weights.sum()
@@ -70,7 +70,9 @@ def couple(pairwise: Floats, pairs: Sequence[tuple[int, int]], class_count: int)
     negatives, positives = np.array(pairs).T
     diagonal = np.arange(class_count)
     coupled = np.empty((len(pairwise), class_count))
-    for rows in row_batches(len(pairwise), class_count**2):
+    step = max(_COUPLED_CELLS // class_count**2, 1)
+    for start in range(0, len(pairwise), step):
+        rows = slice(start, start + step)
         batch = np.clip(pairwise[rows], _SUREST_PAIR, 1 - _SUREST_PAIR)
         wins = np.zeros((len(batch), class_count, class_count))
         wins[:, positives, negatives] = batch
