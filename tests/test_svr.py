@@ -49,7 +49,7 @@ def test_weighted_fits_agree_with_libsvm_and_survive_saving(kernel, epsilon, tmp
     fit.save(tmp_path / "model.json")
     predicted = load_model(tmp_path / "model.json").predict(frame)
     assert predicted.prediction.to_numpy() == pytest.approx(peer.predict(rows), abs=1e-4)
-    assert predicted.attrs["metrics"] == pytest.approx(fit.metrics)
+    assert predicted.attrs["metrics"] == pytest.approx(fit.metrics | {"rows": 250})
     errors = frame.y - peer.predict(rows)
     squared_norm = peer.dual_coef_[0] @ (peer.predict(peer.support_vectors_) - peer.intercept_)
     assert fit.objective == pytest.approx(squared_norm / 2 + frame.w @ np.maximum(errors.abs() - epsilon, 0), rel=1e-5)
