@@ -28,6 +28,7 @@ class ModelMethods:
         *,
         keep: Names | None = None,
         interval: bool = False,
+        threshold: float | None = None,
         read: ReadOptions | None = None,
         threads: int | None = None,
     ) -> pd.DataFrame:
@@ -36,7 +37,7 @@ class ModelMethods:
         A DataFrame's index is kept, and a dict of single values is one row.
         """
         data = as_rows(data)
-        options = PredictOptions(keep=keep, interval=interval, read=read, threads=threads)
+        options = PredictOptions(keep=keep, interval=interval, threshold=threshold, read=read, threads=threads)
         with engine_for(options) as engine:
             prediction = Prediction(self.model, data, options, engine)
             frame = with_index(as_frame(prediction.blocks(), label_reader(self.model)), index_of(data))

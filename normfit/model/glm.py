@@ -82,17 +82,16 @@ class GlmModel(RegressionModel):
             is_estimable &= np.isinf(limits) | self.null_space.is_estimable(self.encoding.design(block))
         return is_estimable
 
-    @staticmethod
-    def decide(linear: Floats) -> Ints:
-        """The likelier class; at even odds, the negative."""
-        return (linear > 0).astype(np.intp)
+    def decide(self, linear: Floats, threshold: float | None = None) -> Ints:
+        """The positive class from that probability up. Without one, the likelier; at even odds, the negative."""
+        return (linear > 0 if threshold is None else self.family.mean(linear) >= threshold).astype(np.intp)
 
-    def scored(self, outcomes: Floats, linear: Floats) -> FamilySums:
+    def scored(self, outcomes: Floats, linear: Floats, threshold: float | None = None) -> FamilySums:
         """Of the rows whose outcome is known and possible."""
         is_known = outcomes >= 0
         outcomes, linear = outcomes[is_known], linear[is_known]
         deviance = float(self.family.deviances(outcomes, linear).sum())
         if not self.classes:
             return FamilySums(len(outcomes), deviance, errors=ErrorSums.of(outcomes, self.family.mean(linear)))
-        counts = ClassCounts.of(self.classes, outcomes.astype(np.intp), self.decide(linear), linear[:, None])
+        counts = ClassCounts.of(self.classes, outcomes.astype(np.intp), self.decide(linear, threshold), linear[:, None])
         return FamilySums(len(outcomes), deviance, classes=counts)

@@ -15,6 +15,7 @@ from normfit.table.block import Block
 
 if TYPE_CHECKING:
     from normfit.svm.multiclass import Classifier
+    from normfit.svm.probability import Sigmoids
 
 
 @dataclass(frozen=True)
@@ -81,3 +82,4 @@ class SvmModel(Model):
     classes: tuple[str, ...]  # with two, the negative and then the positive
     class_of_label: Mapping[str, int]  # under --positive, several labels can share a class
     classifier: "Classifier"
+    sigmoids: "Sigmoids | None" = None  # with --probability

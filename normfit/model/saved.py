@@ -4,7 +4,7 @@ import codecs
 import math
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, combinations
 from typing import Any, Literal
 
 import msgspec
@@ -30,6 +30,7 @@ from normfit.output import FilePath
 from normfit.regression.estimability import NullSpace
 from normfit.svm.kernels import Kernel
 from normfit.svm.multiclass import Classifier
+from normfit.svm.probability import Sigmoids
 from normfit.svm.scaling import Scaling
 from normfit.table.source import Source
 from normfit.version import __version__
@@ -154,7 +155,12 @@ def _dump_svm(model: SvmModel) -> schema.Svm:
         kernel=None if classifier.kernel is None else _dump_kernel(classifier.kernel),
         machines=machines,
         vectors=None if classifier.vectors is None else _dump_vectors(classifier.vectors),
+        sigmoids=msgspec.UNSET if model.sigmoids is None else _dump_sigmoids(model.sigmoids),
     )
+
+
+def _dump_sigmoids(sigmoids: Sigmoids) -> list[tuple[float, float]]:
+    return list(zip(sigmoids.slopes.tolist(), sigmoids.intercepts.tolist(), strict=True))
 
 
 def _dump_kernel(kernel: Kernel) -> schema.Kernel:
@@ -255,6 +261,7 @@ def _load_grouped(saved: schema.Grouped, encoding: Encoding) -> GroupedModel:
         elif group.svm is not None:
             models.append(_load_svm(group.svm, encodings[group.encoding]))
     _require(len(models) == len(saved.groups) and len({type(model) for model in models}) == 1)
+    _require(len({model.sigmoids is None for model in models if isinstance(model, SvmModel)}) <= 1)
     read = set(encoding.uses())
     distinct = {id(model.encoding): model.encoding for model in models}.values()
     _require(all(read.issuperset(one.uses()) and one.target == encoding.target for one in distinct))
@@ -362,7 +369,16 @@ def _load_svm(saved: schema.Svm, encoding: Encoding) -> SvmModel:
         kernel=kernel,
         vectors=vectors,
     )
-    return SvmModel(encoding, saved.classes, saved.class_of_label, classifier)
+    return SvmModel(encoding, saved.classes, saved.class_of_label, classifier, _load_sigmoids(saved))
+
+
+def _load_sigmoids(saved: schema.Svm) -> Sigmoids | None:
+    if saved.sigmoids is msgspec.UNSET:
+        return None
+    pairs = [machine.classes for machine in saved.machines]
+    _require(pairs == list(combinations(range(len(saved.classes)), 2)) and len(saved.sigmoids) == len(pairs))
+    slopes, intercepts = np.array(saved.sigmoids).T
+    return Sigmoids(len(saved.classes), pairs, slopes, intercepts)
 
 
 def _load_kernel(saved: schema.Kernel) -> Kernel:

@@ -135,6 +135,7 @@ class Svm(Struct, kw_only=True):
     kernel: Kernel | None
     machines: list[Machine]
     vectors: Vectors | None
+    sigmoids: list[tuple[Annotated[float, Meta(ge=0, le=_LARGEST)], Number]] | UnsetType = UNSET  # slope, intercept
 
 
 class Group(Struct, kw_only=True, omit_defaults=True):

@@ -9,6 +9,7 @@ from normfit.options.declare import (
     Flag,
     Names,
     Progress,
+    as_number,
     as_whole,
     no_progress,
     require_choice,
@@ -62,6 +63,13 @@ class PredictOptions(JobOptions):
     interval: Annotated[bool, Flag("--interval", "", OUTPUT, "Add a prediction interval, at the fit's confidence.")] = (
         False
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.threshold is not None:
+            threshold = as_number(self.threshold, "--threshold")
+            require_usage(0 < threshold < 1, "--threshold takes a probability between 0 and 1, such as 0.3.")
+            store(self, "threshold", threshold)
 
 
 @dataclass(frozen=True, kw_only=True)
