@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from normfit.cli import predict, process, regress, svm
+from normfit.cli import predict, process, regress, show, svm
 from normfit.cli.running import clean_exits
 from normfit.errors import InputError, UsageError
 from normfit.output import is_an_input
@@ -59,6 +59,7 @@ app = typer.Typer(
 app.command(cls=_CheckedCommand, epilog=regress.EXAMPLES)(regress.regress)
 app.command(cls=_CheckedCommand, epilog=svm.EXAMPLES)(svm.svm)
 app.command(cls=_CheckedCommand, epilog=predict.EXAMPLES)(predict.predict)
+app.command(cls=_CheckedCommand, epilog=show.EXAMPLES)(show.show)
 
 
 def _print_version(wanted: bool) -> None:

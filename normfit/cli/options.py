@@ -24,24 +24,25 @@ Files = Annotated[
     ),
 ]
 Json = Annotated[bool, Flag("--json", "", OUTPUT, "Write one JSON object, at full precision.")]
+Format = Annotated[str | None, Flag("--format", "NAME", OUTPUT, "text (default), markdown, latex or csv.")]
 Strict = Annotated[bool, Flag("--strict", "", OUTPUT, "Turn any warning into an error.")]
 Save = Annotated[str | None, Flag("--save", "MODEL.json", OUTPUT, "Save the model for predict.")]
 Plot = Annotated[str | None, Flag("--plot", "PICTURE", OUTPUT, "Draw the fit: .png, .svg or .pdf.")]
 
 
 def with_declared_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer every field of the command's `options` class, and turn its errors into messages.
+    """Show Typer every field of the command's `options` class, if any, and turn its errors into messages.
 
     The command's positional parameters are its arguments. Its other keywords are options of the command line alone.
     """
     hints = get_type_hints(command, include_extras=True)
-    options_class = hints["options"]
+    options_class = hints.get("options")
     parameters = inspect.signature(command).parameters
     arguments = [one for one in parameters.values() if one.kind is not one.KEYWORD_ONLY]
     own = {name: hints[name].__metadata__[0] for name in list(parameters)[len(arguments) :] if name != "options"}
-    declared = flags_of(options_class)
-    reading = flags_of(ReadOptions)
-    defaults = {field.name: field.default for field in fields(options_class)}
+    declared = flags_of(options_class) if options_class else {}
+    reading = flags_of(ReadOptions) if options_class else {}
+    defaults = {field.name: field.default for field in fields(options_class)} if options_class else {}
 
     def run(**typed: Any) -> None:
         def given(flags: dict[str, Flag]) -> dict[str, Any]:
@@ -49,8 +50,10 @@ def with_declared_options(command: Callable[..., None]) -> Callable[..., None]:
             return {name: _value(flag, typed[name], defaults.get(name)) for name, flag in used.items()}
 
         with clean_exits():
-            options = options_class(read=ReadOptions(**given(reading)), **given(declared))
-            command(*(typed[one.name] for one in arguments), options=options, **given(own))
+            keywords = given(own)
+            if options_class:
+                keywords["options"] = options_class(read=ReadOptions(**given(reading)), **given(declared))
+            command(*(typed[one.name] for one in arguments), **keywords)
 
     in_order = sorted((declared | own | reading).items(), key=lambda item: _panel_rank(item[1].panel))
     shown = arguments + [_parameter(name, flag) for name, flag in in_order]

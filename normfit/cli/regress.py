@@ -1,14 +1,10 @@
 """normfit regress"""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from normfit.cli.options import Files, Json, Plot, Save, Strict, with_declared_options
-from normfit.cli.running import check_outputs, deliver, watched
+from normfit.cli.options import Files, Format, Json, Plot, Save, Strict, with_declared_options
+from normfit.cli.running import check_format, check_outputs, deliver, watched
 from normfit.options import Progress, RegressionOptions
-
-if TYPE_CHECKING:
-    from normfit.report.text import Printer
 
 EXAMPLES = """Examples:
 
@@ -24,14 +20,15 @@ def regress(
     files: Files,
     *,
     options: RegressionOptions,
+    format: Format = None,
     json: Json = False,
     strict: Strict = False,
     save: Save = None,
     plot: Plot = None,
 ) -> None:
     """Fit least squares by the normal equation, and warn if the matrix is singular."""
+    check_format(format, json)
     check_outputs(files, save, plot, options.residuals)
-    from normfit.api.groups import GroupedResult
     from normfit.api.regression import run_regression, save_residuals
 
     # The residuals wait for --strict, like the other files.
@@ -40,13 +37,12 @@ def regress(
     def write_rows(progress: Progress) -> None:
         save_residuals(result, replace(options, progress=progress))
 
-    def report(out: "Printer") -> None:
-        from normfit.report.groups import print_groups
-        from normfit.report.regression import print_regression
-
-        if isinstance(result, GroupedResult):
-            print_groups(out, result)
-        else:
-            print_regression(out, result)
-
-    deliver(result, None if json else report, strict, save, plot, write_rows if options.residuals is not None else None)
+    deliver(
+        result,
+        json=json,
+        format=format,
+        strict=strict,
+        save=save,
+        plot=plot,
+        write_rows=write_rows if options.residuals is not None else None,
+    )

@@ -10,8 +10,9 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 import typer
 
-from normfit.errors import InputError, NormfitError, UsageError
+from normfit.errors import InputError, NormfitError, UsageError, require_usage
 from normfit.options import Progress
+from normfit.options.declare import require_choice
 from normfit.output import FilePath, check_destination, check_picture
 
 if TYPE_CHECKING:
@@ -23,14 +24,31 @@ EXIT_INPUT = 1
 EXIT_USAGE = 2
 EXIT_NOT_CONVERGED = 3
 EXIT_INTERRUPTED = 130
+_FORMATS = ("text", "markdown", "latex", "csv")
 _QUIET_SECONDS = 1.0  # a shorter job shows no progress bar
 _REFRESH_SECONDS = 0.1
 
 
-def printer(stream: IO[str]) -> "Printer":
+def printer(stream: IO[str], format: str | None = None) -> "Printer":
+    if format and format != "text":
+        from normfit.report.formats import PRINTERS
+
+        return PRINTERS[format](stream)
     from normfit.report.text import Printer
 
     return Printer(stream)
+
+
+def check_format(format: str | None, json: bool) -> None:
+    if format is not None:
+        require_choice(format, "--format", _FORMATS)
+        require_usage(not json, "--format sets out the report, and --json replaces it. Choose one.")
+
+
+def print_json(fields: Mapping[str, Any]) -> None:
+    import orjson
+
+    sys.stdout.buffer.write(orjson.dumps(fields, option=orjson.OPT_APPEND_NEWLINE))
 
 
 def _print_error(message: str) -> None:
@@ -140,13 +158,16 @@ def check_outputs(files: list[str], save: str | None, plot: str | None, residual
 
 def deliver(
     result: "ResultMethods",
-    report: Callable[["Printer"], None] | None,
+    *,
+    json: bool,
+    format: str | None,
     strict: bool,
     save: str | None,
     plot: str | None,
     write_rows: Callable[[Progress], None] | None = None,
+    show: str | None = None,
 ) -> None:
-    """Write the files, then the report, or JSON if there is none. A failure leaves standard output empty."""
+    """Write the files, then the report or JSON. A failure leaves standard output empty."""
     warnings = [notice.to_dict() for notice in result.warnings]
     if strict:
         refuse_warnings(warnings)
@@ -156,12 +177,12 @@ def deliver(
         result.save(save)
     if plot is not None:
         result.plot(plot)
-    if report:
-        report(printer(sys.stdout))
+    if json:
+        print_json(result.to_dict())
     else:
-        import orjson
+        from normfit.report.results import print_result
 
-        sys.stdout.buffer.write(orjson.dumps(result.to_dict(), option=orjson.OPT_APPEND_NEWLINE))
+        print_result(printer(sys.stdout, format), result, show)
     sys.stdout.flush()
     print_warnings(warnings)
     if not result.converged:

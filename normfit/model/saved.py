@@ -36,6 +36,7 @@ from normfit.version import __version__
 
 _START_BYTES = 64  # enough to hold the format's name, and to turn away a large data file unread
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+DAMAGE = (*_UNREADABLE, LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
 
 
 def dump_model(model: Model) -> bytes:
@@ -48,6 +49,7 @@ def dump_model(model: Model) -> bytes:
         regression=_dump_regression(model) if isinstance(model, RegressionModel) else None,
         svm=_dump_svm(model) if isinstance(model, SvmModel) else None,
         grouped=_dump_grouped(model) if isinstance(model, GroupedModel) else None,
+        record=schema.NO_RECORD if model.record is None else msgspec.Raw(model.record),
     )
     return msgspec.json.encode(document, enc_hook=lambda numpy_scalar: numpy_scalar.item()) + b"\n"
 
@@ -182,9 +184,15 @@ def read_model(path: FilePath) -> Model:
             raise _not_a_model(source.label)
         content += stream.read()
     try:
-        return _load_document(_decode(content, source.label))
-    except (*_UNREADABLE, LookupError, TypeError, AttributeError, ValueError, OverflowError):
-        raise InputError(f"{source.label} is a damaged model. Fit it again with --save.") from None
+        document = _decode(content, source.label)
+        model = _load_document(document)
+    except DAMAGE:
+        raise damaged_model(source.label) from None
+    return replace(model, record=bytes(document.record)) if document.record else model
+
+
+def damaged_model(label: str) -> InputError:
+    return InputError(f"{label} is a damaged model. Fit it again with --save.")
 
 
 def _not_a_model(label: str) -> InputError:

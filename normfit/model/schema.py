@@ -5,7 +5,7 @@ Fields are written in the order of their declaration. Rules that span several fi
 
 from typing import Annotated, Literal
 
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
 from normfit import limits
 from normfit.design.levels import Matching
@@ -13,6 +13,7 @@ from normfit.table.block import Role
 
 FORMAT = "normfit model"
 FORMAT_VERSION = 2
+NO_RECORD = Raw()
 
 _LARGEST = 1e300  # a fit stays below this, since its inputs are within limits.MAGNITUDE
 _LARGEST_SQUARED = 1e150  # for a number that prediction squares
@@ -157,3 +158,4 @@ class Document(Header, kw_only=True, omit_defaults=True):
     regression: Regression | None = None
     svm: Svm | None = None
     grouped: Grouped | None = None
+    record: Raw = NO_RECORD  # left unparsed, since predict has no use for it

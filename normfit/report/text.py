@@ -71,8 +71,16 @@ class _Console(Console):
 
 
 class Printer:
-    def __init__(self, stream: IO[str]) -> None:
-        self.console = _Console(file=stream, highlight=False, markup=False, emoji=False)
+    def __init__(self, stream: IO[str], *, plain: bool = False) -> None:
+        """`plain` leaves out styles even where the environment forces them, as a notebook's does."""
+        self.console = _Console(
+            file=stream,
+            highlight=False,
+            markup=False,
+            emoji=False,
+            color_system=None if plain else "auto",
+            force_jupyter=False,  # or rich would display the text, and write none
+        )
         self._is_terminal = stream.isatty()
         if not self._is_terminal and self.console.width == _DEFAULT_WIDTH:
             self.console.width = _PIPED_WIDTH
