@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from normfit.api.display import Display
 from normfit.api.frames import as_frame, as_rows, index_of, label_reader, weights_table, with_index
 from normfit.api.running import engine_for
 from normfit.errors import InputError
@@ -52,18 +53,20 @@ class ModelMethods:
             stream.write(dump_model(self.model))
 
 
-class ResultMethods(Result, ModelMethods):
+class ResultMethods(Display, Result, ModelMethods):
     @property
     def table(self) -> pd.DataFrame:
         """The weights, with whatever inference the fit has."""
         return weights_table(self.to_dict())
 
     def save(self, path: FilePath) -> None:
-        """Raises InputError if the fit did not converge, since a saved model carries no warning."""
+        """Raises InputError if the fit did not converge, since predict would give no warning of it."""
         if not self.converged:
             reasons = " ".join(notice.message for notice in self.warnings if notice.code == "not_converged")
             raise InputError(f"The model was not saved. {reasons}")
-        super().save(path)
+        from normfit.fit.record import with_record
+
+        SavedModel(with_record(self)).save(path)
 
     def plot(self, path: FilePath) -> None:
         """Draw the fit as a PNG, SVG or PDF picture."""

@@ -13,6 +13,7 @@ from normfit.api.running import engine_for, with_keywords
 from normfit.fit import results
 from normfit.fit.regression import fit_least_squares
 from normfit.options import RegressionOptions
+from normfit.options.given import given_options
 from normfit.output import check_destination
 from normfit.table.formats import Data
 from normfit.table.opening import paths_of
@@ -45,6 +46,7 @@ def run_regression(data: Data, options: RegressionOptions) -> RegressionResult |
         check_destination(options.residuals, paths_of(data))
     with engine_for(options) as engine:
         fit = replace(fit_least_squares(data, options, engine), row_index=index_of(data))
+    fit = replace(fit, given_options=given_options(options))
     result = (RegressionResult if isinstance(fit, results.RegressionResult) else GroupedResult)(**vars(fit))
     save_residuals(result, options)
     return result

@@ -1,10 +1,13 @@
 """fit_svm"""
 
+from dataclasses import replace
+
 from normfit.api.groups import GroupedResult
 from normfit.api.model import ResultMethods
 from normfit.api.running import engine_for, with_keywords
 from normfit.fit import svm
 from normfit.options import SvmOptions
+from normfit.options.given import given_options
 from normfit.table.formats import Data
 
 
@@ -19,6 +22,7 @@ def run_svm(data: Data, options: SvmOptions) -> SvmResult | GroupedResult:
     """
     with engine_for(options) as engine:
         fit = svm.fit_classifier(data, options, engine)
+    fit = replace(fit, given_options=given_options(options))
     return (SvmResult if isinstance(fit, svm.SvmResult) else GroupedResult)(**vars(fit))
 
 

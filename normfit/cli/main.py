@@ -79,7 +79,7 @@ def _root(
 
 def main() -> None:
     # Imports make objects that live to the end, and collecting among them is a tenth of a small fit's time.
-    gc.set_threshold(200_000, 2, 2)
+    gc.set_threshold(1_000_000, 2, 2)
     process.limit_blas_threads()
     process.prepare_streams()
     process.handle_stop_signals()

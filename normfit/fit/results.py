@@ -30,6 +30,7 @@ class Result:
     cross_validation: Metrics | None
     warnings: list[Notice]
     model: Model = field(metadata=NOT_IN_JSON)
+    given_options: dict[str, list[str]] = field(default_factory=dict, metadata=NOT_IN_JSON)
     row_index: Any = field(default=None, metadata=NOT_IN_JSON)  # of a fitted DataFrame
 
     def __repr__(self) -> str:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 class Model:
     encoding: Encoding
     inputs: tuple[str, ...] = field(default=(), kw_only=True, compare=False)  # never to be saved over
+    record: bytes | None = field(default=None, kw_only=True, compare=False, repr=False)  # JSON: see fit/record.py
 
 
 @dataclass(frozen=True)
