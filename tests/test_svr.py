@@ -150,6 +150,9 @@ def test_the_command_reports_and_plots(tmp_path):
     LINE.to_csv(tmp_path / "line.csv", index=False)
     command = ["svm", str(tmp_path / "line.csv"), "--epsilon", "1", "--C", "100"]
     report = CliRunner().invoke(app, [*command, "--plot", str(tmp_path / "fit.svg")]).stdout
+    CliRunner().invoke(app, [*command, "--save", str(tmp_path / "model.json")])
+    assert "linear SVR" in CliRunner().invoke(app, ["show", str(tmp_path / "model.json")]).stdout
+    assert "y to within 1" in repr(fit_svm(LINE, epsilon=1))
     assert "2 support vectors: 2 with" in report
     assert "on tube (2)" in (tmp_path / "fit.svg").read_text()
     assert json.loads(CliRunner().invoke(app, [*command, "--json"]).stdout)["objective"] == pytest.approx(1.125)
