@@ -305,7 +305,7 @@ class SVR(RegressorMixin, _SupportVectors):
         self.support_ = np.array([vector["row"] - 1 for vector in vectors], np.intp)
         self.support_vectors_ = rows[self.support_]
         self.n_support_ = np.array([len(vectors)])
-        self.dual_coef_ = np.array([[vector["alpha"] for vector in vectors]])
+        self.dual_coef_ = self.result_.signed_alpha[self.result_.signed_alpha != 0][None]
         self.intercept_ = np.array([self.result_.intercept])
         return self
 

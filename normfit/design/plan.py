@@ -12,7 +12,7 @@ from normfit.design.filtering import Filter
 from normfit.design.operands import code_columns, holds, unseen_levels
 from normfit.design.terms import ALL_SPARSE_FEATURES, INTERCEPT, OTHER_COLUMNS, Factor, Term, TermParser, lowered
 from normfit.errors import InputError, Notice, listing, quoted, require_usage
-from normfit.options import FitOptions, RegressionOptions, as_list
+from normfit.options import FitOptions, RegressionOptions, SvmOptions, as_list
 from normfit.table.block import Role, Use
 from normfit.table.cells import numeral, trimmed
 from normfit.table.formats.arrays import TARGET_WITHOUT_HEADER
@@ -129,7 +129,8 @@ def make_plan(table: Table, options: FitOptions) -> Plan:
     named = _Named.of(options, table.finder)
     target = _target(table, options, named)
     _check_one_role_each(target, named)
-    has_labels = regression is None or regression.family == "binomial"
+    is_svr = isinstance(options, SvmOptions) and options.epsilon is not None
+    has_labels = regression.family == "binomial" if regression else not is_svr
     roles = _Roles(table, named.categorical, is_regression=regression is not None, has_labels=has_labels)
 
     terms, notices = _with_other_columns(table, named, named.parser.columns(target), degree)
@@ -329,6 +330,8 @@ class _Roles:
         type = self.table.type(name)
         if not self.has_labels:
             fix = " Name another with --target, or classify with --family binomial or normfit svm."
+            if not self.is_regression:
+                fix = " Name another with --target, or leave out --epsilon to classify."
             self.require_numbers(name, "The target", fix)
             return self._column(name, "number")
         if name in self.categorical:
@@ -339,7 +342,8 @@ class _Roles:
     def check_target(self, target: Factor, derived: Mapping[str, Node]) -> None:
         is_quantity = target.kind == "log" or (target.column in derived and not derived[target.column].is_condition)
         if self.has_labels and is_quantity:
-            raise InputError("--target takes a column of classes, or a condition such as 'price > 100'.")
+            fix = "" if self.is_regression else " For a quantity, add --epsilon E."
+            raise InputError(f"--target takes a column of classes, or a condition such as 'price > 100'.{fix}")
 
     def holds(self, option: str, expression: str, name: str) -> Holds:
         held = holds(self.table, option, name)

@@ -15,6 +15,7 @@ from normfit.model.grouped_predictor import GroupedPredictor, share_a_positive_c
 from normfit.model.metrics import Metrics
 from normfit.model.models import Model, RegressionModel, SvmModel
 from normfit.model.predictor import Columns, Predictor, Tally
+from normfit.model.svr import SvrModel
 from normfit.options import Names, PredictOptions, as_list
 from normfit.table.block import Levels, Use
 from normfit.table.formats import Data
@@ -201,6 +202,8 @@ def _precision_column(model: Model) -> str | None:
         )
     if not isinstance(model, RegressionModel):
         raise UsageError("--interval is for regression models. An SVM gives a score instead.")
+    if isinstance(model, SvrModel):
+        raise UsageError("--interval is for least squares. A support vector regression has no standard errors.")
     if isinstance(model, GlmModel):
         raise UsageError(
             f"--interval is for least squares, where a new row's error is normal. This model is {model.family.name}."

@@ -35,7 +35,7 @@ from normfit.svm.scaling import column_moments
 from normfit.svm.solution import SolverSettings
 from normfit.table.formats import Data
 
-_MOST_SHOWN_COLUMNS = 12
+MOST_SHOWN_COLUMNS = 12
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -103,7 +103,7 @@ def classify(source: Source, options: SvmOptions) -> SvmResult:
         notices += calibration.notices
         validation = validation and validation | {"log_loss": calibration.held_out_log_loss}
 
-    points = examples.design.toarray().copy() if examples.design.width <= _MOST_SHOWN_COLUMNS else None
+    points = examples.design.toarray().copy() if examples.design.width <= MOST_SHOWN_COLUMNS else None
     training = TrainingSet.prepare(
         examples.design, examples.labels, len(classes.names), chosen, row_weights=examples.row_weights
     )
@@ -117,7 +117,7 @@ def classify(source: Source, options: SvmOptions) -> SvmResult:
         last = fits[-1] = replace(last, model=replace(last.model, sigmoids=calibration.sigmoids), metrics=metrics)
     machines, kernel = last.machines, last.model.classifier.kernel
 
-    column_sds = _column_sds(training)
+    column_sds = column_sds_of(training)
     for fit in fits:
         notices += not_converged(fit, options, settings, name_C=has_path)
     notices += one_class_predicted(
@@ -162,7 +162,7 @@ def _labels_and_numbers(target: str, class_of_label: Mapping[str, int], rows: Ro
     return rows.block.levels[target].recoded(class_of_label), rows.numbers
 
 
-def _row_weights(rows: Rows) -> Floats:
+def checked_row_weights(rows: Rows) -> Floats:
     assert rows.weights is not None
     for weight in (rows.weights.min(), rows.weights.max()):
         if not SMALLEST_C <= weight <= LARGEST_C:
@@ -181,17 +181,14 @@ def _read(source: Source, options: SvmOptions) -> _Examples:
     require_usage(options.metric != "auc" or len(classes.names) == 2, "--metric auc needs two classes. Add --positive.")
     parts = dataset.map(partial(_labels_and_numbers, target, classes.of_label), "Loading")
     labels, row_numbers = map(np.concatenate, zip(*parts, strict=True))
-    row_weights = np.concatenate(list(dataset.map(_row_weights, "Loading"))) if plan.weights else None
+    row_weights = np.concatenate(list(dataset.map(checked_row_weights, "Loading"))) if plan.weights else None
     notices = leaked_labels(dataset, classes)
     design = dataset.design(dataset.encoding)
     return _Examples(dataset, classes, design, labels, row_numbers, row_weights, notices)
 
 
-def _choose(
-    examples: _Examples, options: SvmOptions, settings: SolverSettings
-) -> tuple[Hyperparameters, Metrics | None, list[Notice]]:
-    """The values to fit, and the cross-validation that chose them."""
-    first = Hyperparameters(
+def first_recipe(options: SvmOptions) -> Hyperparameters:
+    return Hyperparameters(
         C=options.penalties[0],
         gamma=options.gammas[0],
         tolerance=options.tolerance,
@@ -199,8 +196,14 @@ def _choose(
         degree=options.poly_degree,
         coef0=float(options.coef0 or 0),
         standardize=options.standardize,
-        class_weights=examples.classes.weights(options.class_weights),
     )
+
+
+def _choose(
+    examples: _Examples, options: SvmOptions, settings: SolverSettings
+) -> tuple[Hyperparameters, Metrics | None, list[Notice]]:
+    """The values to fit, and the cross-validation that chose them."""
+    first = replace(first_recipe(options), class_weights=examples.classes.weights(options.class_weights))
     if (folds := Folds.of(options)) is None:
         return first, None, []
     names = examples.classes.names
@@ -234,7 +237,7 @@ def _calibrate(
     return calibrate(validator, recipe, examples.classes.names, with_log_loss=options.cv is not None)
 
 
-def _column_sds(training: TrainingSet) -> Floats:
+def column_sds_of(training: TrainingSet) -> Floats:
     _, variances = column_moments(training.rows)
     factors = training.scaling.factors  # 0 for a constant column, if standardised
     return np.asarray(np.sqrt(variances) / np.where(factors > 0, factors, 1))

@@ -28,19 +28,25 @@ def not_converged(fit: FitAtC, options: SvmOptions, settings: SolverSettings, *,
     subject = "The fit" if len(fit.machines) == 1 else f"{len(unfinished):,} of {len(fit.machines):,} machines"
     if name_C:
         subject += " at C = inf" if fit.C is None else f" at C = {fit.C:g}"
+    return [unfinished_fit(subject, worst.duality_gap, worst.violation, worst.solver["sweeps"], options, settings)]
+
+
+def unfinished_fit(
+    subject: str, gap: float, violation: float, sweeps: int, options: SvmOptions, settings: SolverSettings
+) -> Notice:
     fixes = []
     if not options.warm_start:
         fixes.append("drop --no-warm-start")
     if not options.standardize:
         fixes.append("add --standardize")
-    if worst.solver["sweeps"] >= settings.max_sweeps:
+    if sweeps >= settings.max_sweeps:
         fixes.append("raise --max-sweeps")
     message = (
-        f"{subject} did not converge: the duality gap is {abs(worst.duality_gap):.2g} against "
-        f"--tol {options.tolerance:g}, and a margin is {worst.violation:.2g} from its condition. "
+        f"{subject} did not converge: the duality gap is {abs(gap):.2g} against "
+        f"--tol {options.tolerance:g}, and a margin is {violation:.2g} from its condition. "
         f"To get there, {' or '.join([*fixes, 'lower --C'])}."
     )
-    return [Notice("not_converged", message)]
+    return Notice("not_converged", message)
 
 
 def one_class_predicted(fit: FitAtC, options: SvmOptions, column_sds: Floats, class_totals: Floats) -> list[Notice]:

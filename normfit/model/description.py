@@ -7,11 +7,14 @@ import numpy as np
 from normfit.design.centring import basis_of
 from normfit.model.glm import GlmModel
 from normfit.model.models import Model, RegressionModel, SvmModel
+from normfit.model.svr import SvrModel
 from normfit.numerics.double_double import DoubleDouble, double_double
 
 
 def describe_model(model: Model) -> dict[str, Any]:
     described = {"target": model.encoding.target.name, "options": None}
+    if isinstance(model, SvrModel):
+        return described | {"command": "svm", "epsilon": model.epsilon}
     if isinstance(model, RegressionModel):
         return described | _regression(model)
     if isinstance(model, SvmModel):

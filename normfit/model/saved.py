@@ -22,7 +22,9 @@ from normfit.model.grouped import GroupedModel
 from normfit.model.migrations import MIGRATIONS
 from normfit.model.models import Model, RegressionModel, SvmModel, Uncertainty
 from normfit.model.saved_glm import dump_glm, load_glm
+from normfit.model.saved_svr import dump_svr, load_svr
 from normfit.model.schema import FORMAT, FORMAT_VERSION
+from normfit.model.svr import SvrModel
 from normfit.numerics.arrays import Floats
 from normfit.numerics.double_double import DoubleDouble, Number, rounded
 from normfit.numerics.matrix import Matrix, csr
@@ -125,11 +127,18 @@ def _dump_regression(model: RegressionModel) -> schema.Regression:
         null_space=null_space,
         glm=dump_glm(model) if isinstance(model, GlmModel) else msgspec.UNSET,
         effects=_dump_effects(model) if isinstance(model, AbsorbedModel) else msgspec.UNSET,
+        svr=_dump_svr(model) if isinstance(model, SvrModel) else msgspec.UNSET,
         weights=rounded(model.coefficients).tolist(),
         weights_low=model.coefficients.low.tolist() if isinstance(model.coefficients, DoubleDouble) else None,
         weights_column=model.weights_column,
         uncertainty=uncertainty,
     )
+
+
+def _dump_svr(model: SvrModel) -> schema.Svr:
+    kernel, vectors = model.regressor.kernel, model.regressor.vectors
+    saved_kernel = None if kernel is None else _dump_kernel(kernel)
+    return dump_svr(model, saved_kernel, None if vectors is None else _dump_vectors(vectors))
 
 
 def _dump_effects(model: AbsorbedModel) -> dict[str, schema.Effect]:
@@ -313,6 +322,10 @@ def _load_encoding(saved: schema.Encoding) -> Encoding:
 
 
 def _load_regression(saved: schema.Regression, encoding: Encoding) -> RegressionModel:
+    if (svr := saved.svr) is not msgspec.UNSET:
+        vectors = None if svr.vectors is None else _load_vectors(svr.vectors, encoding.width)
+        kernel = None if svr.kernel is None else _load_kernel(svr.kernel)
+        return load_svr(svr, saved.weights, encoding, kernel, vectors)
     _require(saved.glm is not msgspec.UNSET or encoding.columns[encoding.target.column].role == "number")
     weights = _vector(saved.weights, encoding.width)
     coefficients: Number = weights

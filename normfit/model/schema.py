@@ -100,6 +100,7 @@ class Regression(Struct, kw_only=True):
     null_space: NullSpace | None = None
     glm: Glm | UnsetType = UNSET  # written only for a family
     effects: dict[str, Effect] | UnsetType = UNSET
+    svr: "Svr | UnsetType" = UNSET  # with it, `weights` are of the scaled columns, or of the vectors
 
 
 class Kernel(Struct, kw_only=True):
@@ -137,6 +138,15 @@ class Svm(Struct, kw_only=True):
     machines: list[Machine]
     vectors: Vectors | None
     sigmoids: list[tuple[Annotated[float, Meta(ge=0, le=_LARGEST)], Number]] | UnsetType = UNSET  # slope, intercept
+
+
+class Svr(Struct, kw_only=True):
+    epsilon: Annotated[float, Meta(ge=0, le=_LARGEST)]
+    intercept: Number
+    centre: list[Number]
+    factors: list[Number]
+    kernel: Kernel | None
+    vectors: Vectors | None
 
 
 class Group(Struct, kw_only=True, omit_defaults=True):

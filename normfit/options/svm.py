@@ -76,7 +76,15 @@ class SvmOptions(FitOptions):
         int | None, Flag("--max-sweeps", "N", SOLVER, "Give up after this many sweeps.", is_number=True)
     ] = None
     warm_start: Annotated[bool, Flag("--no-warm-start", "", SOLVER, "Use the ascent alone.")] = True
-    metric: Annotated[str | None, Flag("--metric", "NAME", VALIDATION, "accuracy, balanced_accuracy or auc.")] = None
+    metric: Annotated[
+        str | None,
+        Flag(
+            "--metric",
+            "NAME",
+            VALIDATION,
+            "accuracy, balanced_accuracy or auc; with --epsilon, rmse, mae or r_squared.",
+        ),
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -85,6 +93,7 @@ class SvmOptions(FitOptions):
             f"--C takes numbers above 0 (from {SMALLEST_C:g} to {LARGEST_C:g}), or inf for the hard margin.",
         )
         self._check_kernel()
+        self._check_epsilon()
         require_usage(
             0 < self.tolerance <= _LOOSEST_TOLERANCE, f"--tol takes a number above 0, up to {_LOOSEST_TOLERANCE:g}."
         )
@@ -95,6 +104,18 @@ class SvmOptions(FitOptions):
             not isinstance(self.class_weights, dict) or all(0 < w < math.inf for w in self.class_weights.values()),
             "--class-weight takes weights above 0.",
         )
+
+    def _check_epsilon(self) -> None:
+        if self.epsilon is None:
+            return
+        store(self, "epsilon", as_number(self.epsilon, "--epsilon"))
+        require_usage(0 <= self.epsilon <= limits.MAGNITUDE, "--epsilon takes 0 or more, in the units of the target.")
+        for flag, is_given in (
+            ("--positive", self.positive is not None),
+            ("--class-weight", self.class_weights is not None),
+            ("--probability", self.probability),
+        ):
+            require_usage(not is_given, f"{flag} is for classes, and --epsilon regresses a number. Leave out one.")
 
     def _check_kernel(self) -> None:
         require_choice(self.kernel, "--kernel", ("linear", "rbf", "poly"))
@@ -116,6 +137,8 @@ class SvmOptions(FitOptions):
 
     @property
     def known_metrics(self) -> tuple[str, ...]:
+        if self.epsilon is not None:
+            return "rmse", "mae", "r_squared"
         if self.class_weights:
             return "balanced_accuracy", "accuracy", "auc"
         return "accuracy", "balanced_accuracy", "auc"

@@ -110,11 +110,12 @@ def _facts(record: Record) -> dict[str, str]:
     options = record["options"] or {}
     is_centred = record.get("r_squared_centred", True)
     r_squared = _optional(record.get("r_squared", metrics.get("r_squared")))
+    machine = "SVR" if "epsilon" in record else "SVM"
     facts = {
         "Target": record["target"],
         "Positive class": record.get("positive") or (record.get("classes") or {}).get("positive", ""),
         "Classes": str(len(record["labels"])) if len(record.get("labels") or ()) > 2 else "",
-        "Model": f"{kernel['name']} SVM" if kernel else _FAMILIES.get(record.get("family", ""), ""),
+        "Model": f"{kernel['name']} {machine}" if kernel else _FAMILIES.get(record.get("family", ""), ""),
         "C": (_optional(record["C"]) or "inf") if "C" in record else "",
         "gamma": _optional(kernel.get("gamma")),
         **{name: _optional(kernel.get(name)) if kernel.get("name") == "poly" else "" for name in ("degree", "coef0")},

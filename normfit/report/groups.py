@@ -8,9 +8,11 @@ from normfit.errors import counted, listing
 from normfit.fit.groups import Group, GroupedResult
 from normfit.fit.results import RegressionResult
 from normfit.fit.svm import SvmResult
+from normfit.fit.svr_result import SvrResult
 from normfit.report.analysis import describe_errors, print_analysis
 from normfit.report.common import print_reading
 from normfit.report.svm import print_svm
+from normfit.report.svr import print_svr
 from normfit.report.text import Column, Printer, number, percent
 
 _MOST_GROUPS = 500  # a longer table shows the first _SHOWN_GROUPS
@@ -43,11 +45,14 @@ def print_groups(out: Printer, result: GroupedResult, *, vectors: int | None = 0
         elif isinstance(own, SvmResult) and (show_is_given or own.path):
             out.heading(f"Group {describe_key(group.key)}")
             print_svm(out, own, vectors, show_is_given)
+        elif isinstance(own, SvrResult) and (show_is_given or own.path):
+            out.heading(f"Group {describe_key(group.key)}")
+            print_svr(out, own, vectors)
 
 
 def _kind(fields: dict[str, Any]) -> str:
     if "kernel" in fields:
-        return "SVM"
+        return "Support vector regression" if "epsilon" in fields else "SVM"
     return {"binomial": "Logistic regression", "poisson": "Poisson regression"}.get(fields["family"], "Least squares")
 
 
@@ -101,7 +106,9 @@ def _measures(groups: list[Group], example: dict[str, Any]) -> list[Column]:
     def setting(name: str) -> Column:
         return column(name, lambda fields: "inf" if fields[name] is None else number(fields[name], _ERROR_DIGITS))
 
-    if "kernel" in example:
+    if "epsilon" in example:
+        columns = [setting("C"), column("RMSE", lambda fields: number(fields["metrics"]["rmse"], 4))]
+    elif "kernel" in example:
         columns = [setting("C"), column("accuracy", lambda fields: percent(fields["metrics"]["accuracy"]))]
     elif example["family"] == "gaussian":
         columns = [column("R²", lambda fields: number(fields["r_squared"], 4))]

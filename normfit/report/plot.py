@@ -11,6 +11,7 @@ from typing import Any
 
 from normfit.fit.results import RegressionResult, Result
 from normfit.fit.svm import SvmResult
+from normfit.fit.svr_result import SvrResult
 from normfit.output import FilePath, atomic_file, check_picture
 
 # For names that DejaVu Sans cannot draw, whichever of these is installed.
@@ -85,6 +86,7 @@ def _draw(result: Result, picture: io.BytesIO, kind: str) -> None:
     from normfit.report.plot_glm import draw_glm
     from normfit.report.plot_regression import draw_regression
     from normfit.report.plot_svm import draw_svm
+    from normfit.report.plot_svr import draw_svr
 
     installed = {font.name for font in fontManager.ttflist}
     families = ["DejaVu Sans", *(name for name in _CJK_FONTS if name in installed)]
@@ -99,4 +101,6 @@ def _draw(result: Result, picture: io.BytesIO, kind: str) -> None:
             draw_regression(figure, result)
         elif isinstance(result, SvmResult):
             draw_svm(figure, result)
+        elif isinstance(result, SvrResult):
+            draw_svr(figure, result)
         figure.savefig(picture, format=kind)

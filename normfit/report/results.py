@@ -3,10 +3,12 @@
 from normfit.fit.groups import GroupedResult
 from normfit.fit.results import RegressionResult, Result
 from normfit.fit.svm import SvmResult
+from normfit.fit.svr_result import SvrResult
 from normfit.report.common import print_reading
 from normfit.report.groups import print_groups
 from normfit.report.regression import print_regression
 from normfit.report.svm import SHOWN_VECTORS, print_svm
+from normfit.report.svr import print_svr
 from normfit.report.text import Printer
 
 
@@ -20,5 +22,8 @@ def print_result(out: Printer, result: Result, show: str | None = None) -> None:
     elif isinstance(result, SvmResult):
         print_reading(out, result)
         print_svm(out, result, vectors, show is not None)
+    elif isinstance(result, SvrResult):
+        print_reading(out, result)
+        print_svr(out, result, vectors)
     else:
         raise TypeError(f"There is no report for a {type(result).__name__}.")

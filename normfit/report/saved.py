@@ -14,6 +14,7 @@ from normfit.model.description import describe_model
 from normfit.model.grouped import GroupedModel
 from normfit.model.models import Model, RegressionModel
 from normfit.model.saved import DAMAGE, damaged_model, read_model
+from normfit.model.svr import SvrModel
 from normfit.report.common import print_metrics, print_validation
 from normfit.report.comparison import print_comparison
 from normfit.report.formats import MarkdownPrinter
@@ -68,7 +69,8 @@ def _titles(paths: list[str]) -> list[str]:
 
 def _print_one(out: Printer, shown: ShownModel) -> None:
     record = shown.record
-    if shown.model.record is not None and isinstance(shown.model, RegressionModel | GroupedModel):
+    has_report = isinstance(shown.model, RegressionModel | GroupedModel) and not isinstance(shown.model, SvrModel)
+    if shown.model.record is not None and has_report:
         print_result(out, recorded_result(record, shown.model))
     else:
         print_comparison(out, {PurePath(shown.path).stem: record})

@@ -43,14 +43,15 @@ def as_linear(problem: Problem, max_rank: int) -> Problem | None:
     assert problem.kernel
     # A score is out by a sum of residuals, each times an alpha of up to C and with either sign.
     max_residual = problem.tolerance / float(np.linalg.norm(problem.upper_bounds))
-    stride = len(problem) // (_SAMPLE_ROWS_PER_RANK * max_rank)
+    distinct = problem.distinct_rows
+    stride = len(distinct) // (_SAMPLE_ROWS_PER_RANK * max_rank)
     if stride > 1:
-        sample = problem.rows.take(np.arange(0, len(problem), stride))
+        sample = distinct.take(np.arange(0, len(distinct), stride))
         if pivoted_cholesky(problem.kernel, sample, max_residual=max_residual, max_rank=max_rank) is None:
             return None
-    factor = pivoted_cholesky(problem.kernel, problem.rows, max_residual=max_residual, max_rank=max_rank)
+    factor = pivoted_cholesky(problem.kernel, distinct, max_residual=max_residual, max_rank=max_rank)
     if factor is None or factor.size == 0:
         return None
     factor -= factor.mean(axis=0)  # which moves only the intercept
-    rows = Matrix.of(factor)
+    rows = Matrix.of(problem.for_each_copy(factor))
     return replace(problem, rows=rows, kernel=None, column_max_abs=rows.column_max_abs(), offsets=np.zeros(rows.width))

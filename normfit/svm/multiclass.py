@@ -121,7 +121,7 @@ class TrainingSet:
             variance += np.var(means + self.scaling.centre)
         return float(1 / (self.rows.width * variance)) if variance else 1.0
 
-    def _kernel(self, recipe: Hyperparameters) -> Kernel | None:
+    def kernel_for(self, recipe: Hyperparameters) -> Kernel | None:
         if recipe.kernel == "linear":
             return None
         gamma = self.default_gamma(recipe.standardize) if recipe.gamma is None else recipe.gamma
@@ -143,7 +143,7 @@ class TrainingSet:
         self, recipe: Hyperparameters, settings: SolverSettings, starts: list[Machine] | None = None
     ) -> tuple[Classifier, list[Machine]]:
         """`starts` are the machines of another C on the same rows."""
-        kernel = self._kernel(recipe)
+        kernel = self.kernel_for(recipe)
         class_upper_bounds = self._class_upper_bounds(recipe)
         pairs = list(combinations(np.unique(self.labels).tolist(), 2))
         is_binary = len(pairs) == 1
@@ -172,7 +172,8 @@ class TrainingSet:
             )
             start = None
             if starts and not problem.is_hard:
-                start = _rescaled_start(starts[index], problem.upper_bounds)
+                earlier = starts[index]
+                start = earlier.solution.certificate.point.for_bounds(earlier.upper_bounds, problem.upper_bounds)
             return Machine(members, problem.signs, problem.upper_bounds, solve(problem, pair_settings, start))
 
         largest_pair = int(np.sort(np.bincount(self.labels))[-2:].sum())
@@ -230,13 +231,3 @@ class TrainingSet:
         for column, (support, point) in enumerate(zip(supports, points, strict=True)):
             coefficients[index_in_union[support], column] = point.weights[point.alpha > 0]
         return self.rows.take(union), coefficients
-
-
-def _rescaled_start(machine: Machine, upper_bounds: Floats) -> Point:
-    """Alphas at the old C go to the new one. If none was at it, a larger C changes nothing."""
-    point = machine.solution.certificate.point
-    is_below_both = (point.alpha < np.minimum(machine.upper_bounds, upper_bounds)).all()
-    was_hard = np.isinf(machine.upper_bounds[0])
-    if is_below_both or was_hard:
-        return point
-    return replace(point, alpha=point.alpha / machine.upper_bounds * upper_bounds)

@@ -16,6 +16,7 @@ from normfit.numerics.arrays import Floats, Ints
 from normfit.svm.compiled import HotLoop
 from normfit.svm.kernels import KernelMatrix
 from normfit.svm.problem import Problem
+from normfit.svm.repeated import RepeatedKernelMatrix
 
 _WORKING_SET_ROWS = 384  # a step takes time in proportion, while smaller sets need more sweeps
 _MAX_HELD_ROWS = 9_000  # the kernel matrix of so many takes 650 MB
@@ -99,7 +100,7 @@ class _Active:
     rows: Ints  # their indices in the problem
     lower: Floats  # the bounds of their coefficients
     upper: Floats
-    kernel: KernelMatrix
+    kernel: KernelMatrix | RepeatedKernelMatrix
     gram: Floats | None = None  # its values, once they are held; all the rows are then one working set
 
     def take(self, kept: Ints) -> "_Active":
@@ -123,7 +124,7 @@ class Smo:
             rows=np.arange(len(problem)),
             lower=np.minimum(signed_bounds, 0),
             upper=np.maximum(signed_bounds, 0),
-            kernel=problem.kernel.between(problem.rows, problem.rows),
+            kernel=problem.kernel_matrix(),
         )
 
     @property
