@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 from normfit import InputError, fit_regression, fit_svm, load_model
 from normfit.fit import regrouping
+from normfit.report.plot_groups import draw_groups
 from normfit.report.text import number
 
 
@@ -166,3 +168,52 @@ def test_the_table_has_a_line_for_each_group(run):
     for level, rows in frame.groupby("g"):
         (line,) = (line for line in lines if line.startswith(level))
         assert number(np.polyfit(rows.b, rows.y, 1)[0], 5) in line
+
+
+def drawn(result):
+    figure = Figure(layout="constrained")
+    draw_groups(figure, result)
+    return {axes.get_title(): axes for axes in figure.axes}
+
+
+def test_each_panel_has_its_own_rows_and_line():
+    frame = panel(groups=3, rows=90)
+    panels = drawn(fit_regression(frame, target="y", features="b", by="g"))
+    for name, own in frame.groupby("g"):
+        assert len(panels[name].collections[0].get_offsets()) == len(own)
+        across, up = panels[name].lines[0].get_data()
+        np.testing.assert_allclose(up, np.polyval(np.polyfit(own.b, own.y, 1), across))
+
+
+@pytest.mark.parametrize("groups", [5, 60])
+def test_weights_are_drawn_across_groups_and_the_worst_row_is_named(groups):
+    frame = panel(groups=groups, rows=1800)
+    frame.loc[17, "y"] += 100
+    panels = drawn(fit_regression(frame, target="y", features="a,b", by="g"))
+    slopes = [np.linalg.lstsq(np.c_[np.ones(len(own)), own.a, own.b], own.y)[0][2] for _, own in frame.groupby("g")]
+    dots = np.asarray(panels["b"].collections[1].get_offsets())
+    np.testing.assert_allclose(dots[:, 0] if groups == 5 else dots[:, 1], slopes if groups == 5 else sorted(slopes))
+    assert panels["Residuals of all groups"].texts[0].get_text() == f"row 18 ({frame.g[17]})"
+
+
+@pytest.mark.parametrize(
+    ("fit", "options"),
+    [
+        (fit_regression, {"target": "log(w)", "features": "b,kind"}),
+        (fit_regression, {"target": "y", "features": "day"}),
+        (fit_regression, {"target": "y", "features": "b", "absorb": "site", "offset": "w", "lasso": 1}),
+        (fit_regression, {"target": "label", "features": "b", "family": "binomial", "weights": "w"}),
+        (fit_regression, {"target": "w", "features": "b", "family": "poisson", "offset": "log(b)"}),
+        (fit_svm, {"target": "label", "features": "b,w"}),
+        (fit_svm, {"target": "site", "features": "b,w"}),
+        (fit_svm, {"target": "label", "features": "b,w,y", "kernel": "rbf"}),
+    ],
+)
+def test_every_kind_of_fit_is_drawn_beside_a_group_that_has_none(fit, options, tmp_path):
+    frame = panel(groups=2, rows=120).assign(day=pd.date_range("2020-01-01", periods=120))
+    frame.loc[0, ["g", "b", "day"]] = "empty", np.nan, pd.NaT
+    frame.loc[1, "g"] = "lone"
+    fit(frame, by="g", **options).plot(tmp_path / "fit.svg")
+    picture = (tmp_path / "fit.svg").read_text()
+    assert "g01" in picture
+    assert "not fitted" in picture

@@ -25,7 +25,7 @@ def print_groups(out: Printer, result: GroupedResult, *, vectors: int | None = 0
     print_reading(out, result)
     groups = result.groups if len(result.groups) <= _MOST_GROUPS else result.groups[:_SHOWN_GROUPS]
     fitted = [group for group in result.groups if not group.error]
-    out.heading(f"{_kind(fitted[0].fields)} of {result.target}, for each {listing(result.by)}")
+    out.heading(describe_groups(result))
     out.line()
     keys = [Column(name, [group.key[name] for group in groups], is_text=True) for name in result.by]
     sizes = Column("rows", [f"{group.rows['used']:,}" for group in groups])
@@ -43,6 +43,11 @@ def print_groups(out: Printer, result: GroupedResult, *, vectors: int | None = 0
         elif isinstance(own, SvmResult) and (show_is_given or own.path):
             out.heading(f"Group {describe_key(group.key)}")
             print_svm(out, own, vectors, show_is_given)
+
+
+def describe_groups(result: GroupedResult) -> str:
+    example = next(group for group in result.groups if not group.error)
+    return f"{_kind(example.fields)} of {result.target}, for each {listing(result.by)}"
 
 
 def _kind(fields: dict[str, Any]) -> str:
@@ -76,13 +81,18 @@ def _print_table(out: Printer, first: list[Column], groups: list[Group], last: l
         out.line(f"--json has {' and '.join(left_out)}; --where shows one group in full.", style="dim")
 
 
-def _estimates(group: Group) -> dict[str, tuple[float | None, float | None]]:
-    """Each weight, with its standard error."""
+def weight_lines(group: Group) -> dict[str, dict[str, Any]]:
+    """By name, as in a regression's `inference`. An SVM's lines hold only the weight."""
     if "inference" in group.fields:
-        return {line["name"]: (line["weight"], line["std_error"]) for line in group.inference}
+        return {line["name"]: line for line in group.inference}
     if not group.fields.get("weights"):
         return {}
-    return {name: (weight, None) for name, weight in {"(intercept)": group.intercept, **group.weights}.items()}
+    return {name: {"weight": weight} for name, weight in {"(intercept)": group.intercept, **group.weights}.items()}
+
+
+def _estimates(group: Group) -> dict[str, tuple[float | None, float | None]]:
+    """Each weight, with its standard error."""
+    return {name: (line["weight"], line.get("std_error")) for name, line in weight_lines(group).items()}
 
 
 def _cell(estimate: tuple[float | None, float | None] | None, with_error: bool) -> str:
@@ -119,4 +129,5 @@ def _measures(groups: list[Group], example: dict[str, Any]) -> list[Column]:
 def _remark(group: Group) -> str:
     if group.error:
         return "not fitted"
-    return ", ".join(dict.fromkeys(warning["code"] for warning in group.warnings))
+    codes = list(dict.fromkeys(warning["code"] for warning in group.warnings))
+    return f"{codes[0]} +{len(codes) - 1}" if len(codes) > 1 else "".join(codes)  # all would crowd out the weights

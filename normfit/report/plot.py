@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from normfit.fit.groups import GroupedResult
 from normfit.fit.results import RegressionResult, Result
 from normfit.fit.svm import SvmResult
 from normfit.output import FilePath, atomic_file, check_picture
@@ -83,6 +84,7 @@ def _draw(result: Result, picture: io.BytesIO, kind: str) -> None:
     from matplotlib.font_manager import fontManager
 
     from normfit.report.plot_glm import draw_glm
+    from normfit.report.plot_groups import draw_groups
     from normfit.report.plot_regression import draw_regression
     from normfit.report.plot_svm import draw_svm
 
@@ -93,7 +95,9 @@ def _draw(result: Result, picture: io.BytesIO, kind: str) -> None:
         matplotlib.rcParams.update(_STYLE)
         matplotlib.rcParams["font.family"] = families
         figure = Figure(layout="constrained")
-        if isinstance(result, RegressionResult) and result.family != "gaussian":
+        if isinstance(result, GroupedResult):
+            draw_groups(figure, result)
+        elif isinstance(result, RegressionResult) and result.family != "gaussian":
             draw_glm(figure, result)
         elif isinstance(result, RegressionResult):
             draw_regression(figure, result)
