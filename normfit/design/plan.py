@@ -29,7 +29,7 @@ class Plan:
     uses: Sequence[Use]
     watched: Sequence[str]  # the columns that other rows could give another use
     named: frozenset[str]  # in --features or --categorical
-    ignored: frozenset[str]
+    ignored: frozenset[str]  # not among the default features: in --ignore, or with another role
     weights: str | None
     clusters: tuple[str, ...]
     by: tuple[str, ...]
@@ -188,7 +188,7 @@ def make_plan(table: Table, options: FitOptions) -> Plan:
         uses=list(dict.fromkeys(uses)),
         watched=_watched(table, named, uses, guesses_columns=options.target is None or named.takes_other_columns),
         named=named.categorical | named.in_terms,
-        ignored=named.ignored,
+        ignored=named.ignored | named.with_other_roles,
         weights=named.weights,
         clusters=named.clusters,
         by=named.by,

@@ -13,7 +13,7 @@ from normfit.design.groups import rows_by_key
 from normfit.design.levels import LevelFinder, are_short_codes, merged_spellings
 from normfit.design.plan import Plan
 from normfit.design.survey import LeftOut, MissingValues, Survey
-from normfit.errors import InputError, Notice, counted, listing
+from normfit.errors import InputError, Notice, counted, listing, require_usage
 from normfit.table.block import Block, Locator
 from normfit.table.cells import sorted_levels
 from normfit.table.reader import Doubt
@@ -145,8 +145,11 @@ def settled_encoding(plan: Plan, survey: Survey, label: str) -> tuple[Encoding, 
         level = LevelFinder(frozenset(levels[name]), "spelling", ".")(typed)
         if level not in levels[name]:
             raise InputError(f"--baseline: {name} has no level '{typed}'. Its levels are {listing(levels[name])}.")
-        if name in baselines:
-            baselines[name] = level
+        require_usage(
+            name in baselines,
+            f"--baseline: every level of {name} gets its own weight in this model, so none is a baseline. Drop it.",
+        )
+        baselines[name] = level
     two_valued = survey.two_valued() if plan.added_powers else set()  # a power of such a column says nothing new
     kept = [at for at, term in enumerate(draft.terms) if plan.added_powers.get(term) not in two_valued]
     encoding = replace(

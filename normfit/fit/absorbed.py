@@ -15,6 +15,8 @@ from normfit.fit.absorbed_errors import absorbed_meat
 from normfit.fit.dataset import Dataset, Rows, Source
 from normfit.fit.demeaning import AbsorbedDesign, Demeaning, Selection, every_row
 from normfit.fit.folds import Folds
+from normfit.fit.lasso import unproven_weights
+from normfit.fit.lasso_search import Penalties, first_steps, lassos_at, settings_of, unproven_folds
 from normfit.fit.least_squares import full_leverage_notices, in_file_terms
 from normfit.fit.regression_fit import Fit
 from normfit.fit.regression_folds import lone_levels
@@ -28,6 +30,7 @@ from normfit.regression.basis import Basis
 from normfit.regression.diagnosis import Diagnosis
 from normfit.regression.estimability import NullSpace
 from normfit.regression.inference import Inference, infer
+from normfit.regression.lasso import LassoPath, LassoSolution
 from normfit.regression.moments import Moments
 from normfit.regression.solve import Solution, centred_gram, solve
 from normfit.table.block import Block
@@ -103,6 +106,11 @@ class _WithinEquation:
         squares = self._whole_basis.plain_squares(centred_gram(moments, has_intercept=True))[1:]
         return np.where(squares > self._noise**2, squares, 0.0) / moments.total_weight
 
+    @property
+    def total(self) -> float:
+        """The target's sum of squares about its mean."""
+        return float(self.variances[-1] * self.demeaning.moments.total_weight)
+
     @cached_property
     def _noise(self) -> Floats:
         moments = self.demeaning.moments
@@ -117,7 +125,7 @@ class _WithinEquation:
         scales = self.variances if self.standardize else np.ones(len(self._noise))
         return _WithinBasis(links, whole.has_log[1:], False, self._noise, scales)
 
-    def _moments(self, *, exact: bool) -> Moments:
+    def moments(self, *, exact: bool) -> Moments:
         gram = self.dataset.sum(partial(self.demeaning.gram, self.select, exact=exact), "Demeaning")
         varies = (np.diag(rounded(gram)) > self._noise**2).astype(float)  # the others hold only rounding
         return replace(self.demeaning.moments, keys=range(len(gram)), gram=gram * np.outer(varies, varies))
@@ -125,7 +133,7 @@ class _WithinEquation:
     def solve(self, ridges: Sequence[float]) -> tuple["_WithinEquation", list[Solution]]:
         """The solutions are those of the equation that comes with them."""
         for exact in (False, True):
-            moments = self._moments(exact=exact)
+            moments = self.moments(exact=exact)
             solutions = [solve(moments, self._basis, ridge) for ridge in ridges]
             if not any(solution.is_in_doubt or solution.needs_correction for solution in solutions):
                 break
@@ -135,7 +143,23 @@ class _WithinEquation:
             return lone.solve(ridges)
         return self, solutions
 
-    def model(self, solution: Solution, null_space: NullSpace | None = None) -> AbsorbedModel:
+    def lasso_path(self, moments: Moments, ridge: float) -> LassoPath:
+        return LassoPath(moments, self._basis, ridge, self.standardize, np.sqrt(self.variances[:-1]))
+
+    def solve_lassos(self, candidates: Sequence[Penalties]) -> dict[Penalties, LassoSolution]:
+        """The equation must have lone centres, since any others would change the penalty."""
+        solutions: dict[Penalties, LassoSolution] = {}
+        for exact in (False, True) if candidates else ():
+            moments = self.moments(exact=exact)
+            for ridge in {candidate.ridge for candidate in candidates}:
+                path = self.lasso_path(moments, ridge)
+                own = sorted((candidate for candidate in candidates if candidate.ridge == ridge), reverse=True)
+                solutions |= {candidate: path.solve(candidate.lasso) for candidate in own}
+            if not any(solution.is_in_doubt for solution in solutions.values()):
+                break
+        return solutions
+
+    def model(self, solution: Solution | LassoSolution, null_space: NullSpace | None = None) -> AbsorbedModel:
         coefficients = rounded(solution.coefficients).copy()
         directions = null_space.directions if null_space else np.zeros((len(coefficients), 0))
         projection = self.demeaning.projection
@@ -160,23 +184,37 @@ def with_fixed_effects(source: Source, options: RegressionOptions) -> Fit:
     if dataset.encoding.width == 1:
         raise InputError("--absorb needs a feature beside the effects, and none is left. Name one in --features.")
     require_clusters(dataset)
-    # Standardising needs the spread of the file's own powers and products.
-    lone_centres = any(options.ridges) and options.standardize
+    # Standardising needs the spread of the file's own powers and products, and the lasso needs their weights.
+    lone_centres = options.has_lasso or (any(options.ridges) and options.standardize)
     equation_of = partial(
         _WithinEquation.of, dataset, sample, standardize=options.standardize, lone_centres=lone_centres
     )
 
-    ridge, validation = options.ridges[0], None
+    equation = equation_of(every_row)
+    candidates = [Penalties(lasso, ridge) for ridge in options.ridges for lasso in _lassos(equation, options)]
+    best, validation = 0, None
     notices: list[Notice] = []
     if folds := Folds.of(options):
         folds.require_rows(dataset.survey.used)
         equations = (equation_of(partial(_training_rows, folds, fold)) for fold in range(folds.count))
-        outcomes, notices = _held_out_errors(equations, folds, options.ridges)
-        best, validation = folds.choose([{"ridge": ridge} for ridge in options.ridges], outcomes)
-        ridge = options.ridges[best]
-    equation, (solution,) = equation_of(every_row).solve([ridge])
-    fit = _summarise(equation, solution, options)
-    return replace(fit, ridge=ridge, validation=validation, notices=[*fit.notices, *notices])
+        outcomes, notices = _held_out_errors(equations, folds, candidates)
+        settings = settings_of(candidates) if options.has_lasso else [{"ridge": ridge} for ridge in options.ridges]
+        best, validation = folds.choose(settings, outcomes)
+    chosen = candidates[best]
+    if chosen.lasso:
+        fit = _summarise_lasso(equation, equation.solve_lassos([chosen])[chosen], chosen.lasso)
+    else:
+        equation, (solution,) = equation.solve([chosen.ridge])
+        fit = _summarise(equation, solution, options)
+    return replace(fit, ridge=chosen.ridge, validation=validation, notices=[*fit.notices, *notices])
+
+
+def _lassos(equation: _WithinEquation, options: RegressionOptions) -> list[float]:
+    if not options.searches_lasso:
+        return options.lassos or [0.0]
+    moments = equation.moments(exact=False)
+    is_wide = moments.rows <= equation.encoding.width + equation.demeaning.projection.rank
+    return lassos_at(first_steps(equation.lasso_path(moments, 0.0), is_wide=is_wide))
 
 
 def _check_size(absorbed: Sequence[str], width: int, survey: Survey) -> None:
@@ -210,17 +248,22 @@ def _fold_errors(
 
 
 def _held_out_errors(
-    equations: Iterator[_WithinEquation], folds: Folds, ridges: list[float]
+    equations: Iterator[_WithinEquation], folds: Folds, candidates: list[Penalties]
 ) -> tuple[list[Metrics | None], list[Notice]]:
     """`equations` has, for each fold, that of the other folds' rows."""
-    totals = [ErrorSums() for _ in ridges]
+    totals = [ErrorSums() for _ in candidates]
+    plain = [candidate for candidate in candidates if not candidate.lasso]
+    worst_gap = 0.0
     notices = []
     unseen = None
     for fold, unsolved in enumerate(equations):
-        equation, solutions = unsolved.solve(ridges)
+        equation, solved = unsolved.solve([candidate.ridge for candidate in plain]) if plain else (unsolved, [])
+        lassos = equation.solve_lassos([candidate for candidate in candidates if candidate.lasso])
+        worst_gap = max([worst_gap, *(solution.gap for solution in lassos.values())])
+        solutions: dict[Penalties, Solution | LassoSolution] = {**dict(zip(plain, solved, strict=True)), **lassos}
         dataset = equation.dataset
         unseen = lone_levels(dataset, folds) if unseen is None else unseen
-        models = [equation.model(solution) for solution in solutions]
+        models = [equation.model(solutions[candidate]) for candidate in candidates]
         for errors in dataset.map(partial(_fold_errors, models, unseen, folds, fold), "Validating"):
             totals = [total + more for total, more in zip(totals, errors, strict=True)]
         if not equation.demeaning.projection.converged:
@@ -229,12 +272,47 @@ def _held_out_errors(
         why = "each has a level that no other fold holds, or levels that no other fold links"
         columns = (*dataset.encoding.absorbed, *(unseen or ()))
         notices.append(Notice("unseen_category", f"--cv left {counted(unscored, 'row')} unscored: {why}.", columns))
-    return [total.metrics() for total in totals], notices
+    return [total.metrics() for total in totals], [*notices, *unproven_folds(worst_gap)]
 
 
 def _not_converged(where: str = "") -> Notice:
     message = f"The fixed effects did not converge{where}, so the weights are not final."
     return Notice("not_converged", f"{message} Their levels are too weakly linked, or --weights span too wide a range.")
+
+
+def _within_fit(
+    equation: _WithinEquation,
+    model: AbsorbedModel,
+    coefficients: Floats,
+    notices: list[Notice],
+    rss: float,
+    explained_within: float,
+) -> Fit:
+    encoding = equation.encoding
+    return Fit(
+        dataset=equation.dataset,
+        model=model,
+        coefficients=coefficients,
+        rss=rss,
+        explained=max(equation.total - rss, 0.0),
+        inference=Inference.undefined(len(coefficients)),
+        notices=notices,
+        column_sds=np.sqrt(equation.variances[:-1]) if equation.standardize else None,
+        extras={
+            "absorbed": {name: len(encoding.levels[name]) for name in encoding.absorbed},
+            "within_r_squared": explained_within / (explained_within + rss) if explained_within + rss else None,
+        },
+    )
+
+
+def _summarise_lasso(equation: _WithinEquation, solution: LassoSolution, lasso: float) -> Fit:
+    """Lone centres move only the effects, so the weights are in the file's terms already."""
+    notices = unproven_weights(solution)
+    if not equation.demeaning.projection.converged:
+        notices.append(_not_converged())
+    model = equation.model(solution)
+    fit = _within_fit(equation, model, rounded(solution.coefficients), notices, solution.rss, solution.explained)
+    return replace(fit, extras=fit.extras | {"lasso": lasso, "duality_gap": solution.gap})
 
 
 def _summarise(equation: _WithinEquation, solution: Solution, options: RegressionOptions) -> Fit:
@@ -253,23 +331,8 @@ def _summarise(equation: _WithinEquation, solution: Solution, options: Regressio
         message = f"There are too many relations among {effects} to count, so the standard errors may be too large."
         notices.append(Notice("rank_bound", f"{message} Absorb fewer columns.", encoding.absorbed))
 
-    rss, explained_within = solution.sums_of_squares
-    total = float(equation.variances[-1] * solution.moments.total_weight)
-    fit = Fit(
-        dataset=dataset,
-        model=equation.model(solution, None if solution.is_penalised else NullSpace.of(solution, is_dependent)),
-        coefficients=coefficients,
-        rss=rss,
-        explained=max(total - rss, 0.0),
-        inference=Inference.undefined(len(coefficients)),
-        notices=notices,
-        rank=solution.rank,
-        column_sds=np.sqrt(equation.variances[:-1]) if options.standardize else None,
-        extras={
-            "absorbed": {name: len(encoding.levels[name]) for name in encoding.absorbed},
-            "within_r_squared": explained_within / (explained_within + rss) if explained_within + rss else None,
-        },
-    )
+    model = equation.model(solution, None if solution.is_penalised else NullSpace.of(solution, is_dependent))
+    fit = replace(_within_fit(equation, model, coefficients, notices, *solution.sums_of_squares), rank=solution.rank)
     if solution.is_penalised:
         return fit
 
@@ -282,7 +345,7 @@ def _summarise(equation: _WithinEquation, solution: Solution, options: Regressio
     inference = infer(solution, coefficients, options.confidence, meat, absorbed=effects_rank)
     if meat:
         notices += full_leverage_notices(encoding, np.isnan(inference.std_error) & solution.kept)
-    adjusted = 1 - inference.residual_sd**2 * (rows - 1) / total if total else np.nan
+    adjusted = 1 - inference.residual_sd**2 * (rows - 1) / equation.total if equation.total else np.nan
     return replace(
         fit,
         inference=replace(inference, adjusted_r_squared=adjusted),

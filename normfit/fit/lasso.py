@@ -13,7 +13,7 @@ from normfit.fit.regression_fit import Fit
 from normfit.model.models import RegressionModel
 from normfit.options import RegressionOptions
 from normfit.regression.inference import Inference
-from normfit.regression.lasso import GAP_TOLERANCE, LassoPath
+from normfit.regression.lasso import GAP_TOLERANCE, LassoPath, LassoSolution
 
 
 def by_lasso(source: Source, options: RegressionOptions) -> Fit:
@@ -28,6 +28,17 @@ def by_lasso(source: Source, options: RegressionOptions) -> Fit:
     return replace(fit, validation=choice.validation, notices=[*fit.notices, *choice.notices])
 
 
+def unproven_weights(solution: LassoSolution) -> list[Notice]:
+    notices = []
+    if not solution.converged:
+        message = (
+            f"The lasso stopped at a duality gap of {solution.gap:.1e}, above {GAP_TOLERANCE:g}, so the weights are "
+            "not proven. Raise --lasso, add --standardize, or choose fewer terms."
+        )
+        notices.append(Notice("not_converged", message))
+    return notices
+
+
 def _fit(equation: NormalEquation, lasso: float, ridge: float) -> Fit:
     dataset, encoding, moments = equation.dataset, equation.encoding, equation.moments
     dataset.engine.progress("Solving", None)
@@ -36,13 +47,7 @@ def _fit(equation: NormalEquation, lasso: float, ridge: float) -> Fit:
     if solution.is_in_doubt:
         return _fit(equation.in_double_double(), lasso, ridge)
 
-    notices = []
-    if not solution.converged:
-        message = (
-            f"The lasso stopped at a duality gap of {solution.gap:.1e}, above {GAP_TOLERANCE:g}, so the weights are "
-            "not proven. Raise --lasso, add --standardize, or choose fewer terms."
-        )
-        notices.append(Notice("not_converged", message))
+    notices = unproven_weights(solution)
     if path.target_is_constant:
         notices.append(Notice("perfect_fit", "The target is constant. There is nothing to explain; check --target."))
     return Fit(

@@ -25,7 +25,7 @@ _NEGLIGIBLE_GAIN = 1e-6  # of the score over a decade: the report's six digits w
 _NEGLIGIBLE_ERROR = 1e-9  # of the target's variation: the held-out rows are then met as well as matters
 
 
-class _Penalties(NamedTuple):
+class Penalties(NamedTuple):
     lasso: float
     ridge: float
 
@@ -45,20 +45,20 @@ class _Search:
     def __init__(self, equation: NormalEquation, folds: Folds, ridges: list[float]) -> None:
         self.equation, self._folds, self._ridges = equation, folds, ridges
         self._by_moments = moments_can_score(equation.dataset, equation.encoding, folds)
-        self._tried: list[_Penalties] = []
-        self._coefficients: dict[_Penalties, list[Number]] = {}  # for each fold
-        self._outcomes: dict[_Penalties, Metrics | None] = {}
+        self._tried: list[Penalties] = []
+        self._coefficients: dict[Penalties, list[Number]] = {}  # for each fold
+        self._outcomes: dict[Penalties, Metrics | None] = {}
         self._notices: list[Notice] = []
         self._worst_gap = 0.0
 
     def add(self, lassos: list[float]) -> None:
-        new = list(dict.fromkeys(_Penalties(lasso, ridge) for ridge in self._ridges for lasso in lassos))
+        new = list(dict.fromkeys(Penalties(lasso, ridge) for ridge in self._ridges for lasso in lassos))
         for ridge in dict.fromkeys(self._ridges):
             while not self._fit_paths(sorted(set(lassos) - {0}, reverse=True), ridge):
                 self.equation = self.equation.in_double_double()
             if 0 in lassos:
                 self.equation, plain = self.equation.solve_folds([ridge])
-                self._coefficients[_Penalties(0.0, ridge)] = [fold[0] for fold in plain]
+                self._coefficients[Penalties(0.0, ridge)] = [fold[0] for fold in plain]
         if self._by_moments:
             outcomes = errors_from_moments(self.equation.by_fold, self._by_fold(new))
         else:
@@ -69,7 +69,7 @@ class _Search:
     def _fit_paths(self, lassos: list[float], ridge: float) -> bool:
         """False if the moments are too coarse."""
         equation = self.equation
-        found: dict[_Penalties, list[Number]] = {_Penalties(lasso, ridge): [] for lasso in lassos}
+        found: dict[Penalties, list[Number]] = {Penalties(lasso, ridge): [] for lasso in lassos}
         worst_gap = self._worst_gap
         for fold, moments in enumerate(equation.training_moments()):
             path = LassoPath(moments, equation.basis, ridge, equation.standardize)
@@ -84,16 +84,16 @@ class _Search:
         self._worst_gap = worst_gap
         return True
 
-    def _by_fold(self, candidates: list[_Penalties]) -> list[list[Number]]:
+    def _by_fold(self, candidates: list[Penalties]) -> list[list[Number]]:
         return [[self._coefficients[candidate][fold] for candidate in candidates] for fold in range(self._folds.count)]
 
-    def _errors_from_rows(self, candidates: list[_Penalties]) -> list[Metrics | None]:
+    def _errors_from_rows(self, candidates: list[Penalties]) -> list[Metrics | None]:
         dataset, encoding = self.equation.dataset, self.equation.encoding
         outcomes, self._notices = held_out_errors(dataset, encoding, self._folds, self._by_fold(candidates))
         return outcomes
 
-    def _best(self) -> tuple[_Penalties, Metrics]:
-        settings = [tried._asdict() if any(self._ridges) else {"lasso": tried.lasso} for tried in self._tried]
+    def _best(self) -> tuple[Penalties, Metrics]:
+        settings = settings_of(self._tried)
         best, validation = self._folds.choose(settings, [self._outcomes[tried] for tried in self._tried])
         return self._tried[best], validation
 
@@ -114,14 +114,24 @@ class _Search:
             (outcome,) = self._errors_from_rows([best])
             validation = {**validation, **(outcome or {})}
             validation["candidates"][self._tried.index(best)]["score"] = validation[self._folds.metric]
-        notices = list(self._notices)
-        if self._worst_gap > GAP_TOLERANCE:
-            message = (
-                f"In a fold, the lasso stopped at a duality gap of {self._worst_gap:.1e}, above {GAP_TOLERANCE:g}, so "
-                "the scores are not proven. Try larger values of --lasso, or add --standardize."
-            )
-            notices.append(Notice("not_converged", message))
+        notices = [*self._notices, *unproven_folds(self._worst_gap)]
         return Choice(self.equation, best.lasso, best.ridge, validation, notices)
+
+
+def settings_of(candidates: list[Penalties]) -> list[dict[str, float]]:
+    """As the result lists them."""
+    has_ridge = any(candidate.ridge for candidate in candidates)
+    return [candidate._asdict() if has_ridge else {"lasso": candidate.lasso} for candidate in candidates]
+
+
+def unproven_folds(worst_gap: float) -> list[Notice]:
+    if worst_gap <= GAP_TOLERANCE:
+        return []
+    message = (
+        f"In a fold, the lasso stopped at a duality gap of {worst_gap:.1e}, above {GAP_TOLERANCE:g}, so "
+        "the scores are not proven. Try larger values of --lasso, or add --standardize."
+    )
+    return [Notice("not_converged", message)]
 
 
 def choose_penalties(equation: NormalEquation, folds: Folds, options: RegressionOptions) -> Choice:
@@ -130,27 +140,26 @@ def choose_penalties(equation: NormalEquation, folds: Folds, options: Regression
         search.add(options.lassos)
         return search.choice()
     # The range never grows upwards, since its top already leaves no weight.
-    steps = _first_steps(equation)
-    search.add(_lassos_at(steps))
+    path = LassoPath(equation.moments, equation.basis, 0.0, equation.standardize)
+    steps = first_steps(path, is_wide=equation.moments.rows <= equation.encoding.width)
+    search.add(lassos_at(steps))
     for _ in range(_MOST_WIDENINGS):
         steps = range(steps[-1] - 1, steps[-1] - 1 - _VALUES_PER_DECADE, -1)
-        if _lassos_at(steps)[-1] < 1 / limits.MAGNITUDE or not search.gains_at_low_edge():
+        if lassos_at(steps)[-1] < 1 / limits.MAGNITUDE or not search.gains_at_low_edge():
             break
-        search.add(_lassos_at(steps))
+        search.add(lassos_at(steps))
     return search.choice()
 
 
-def _first_steps(equation: NormalEquation) -> range:
+def first_steps(path: LassoPath, *, is_wide: bool) -> range:
     """Down from the lasso that leaves no weight, far enough for the narrowest column to have its turn."""
-    moments = equation.moments
-    path = LassoPath(moments, equation.basis, 0.0, equation.standardize)
     # Rounding a value to three digits must not take it below the top.
     top = math.ceil(_VALUES_PER_DECADE * math.log10(1.005 * path.emptying_lasso or 1.0))
-    decades = (_DECADES if moments.rows > equation.encoding.width else _DECADES_IF_WIDE) + np.log10(path.penalty_spread)
+    decades = (_DECADES_IF_WIDE if is_wide else _DECADES) + np.log10(path.penalty_spread)
     count = round(_VALUES_PER_DECADE * float(decades))
     return range(top, top - count - 1, -math.ceil(count / _MOST_FIRST_VALUES))
 
 
-def _lassos_at(steps: range) -> list[float]:
+def lassos_at(steps: range) -> list[float]:
     """To three digits, so that the one chosen can be typed."""
     return [float(f"{10 ** (step / _VALUES_PER_DECADE):.3g}") for step in steps]

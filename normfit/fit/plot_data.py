@@ -7,6 +7,7 @@ import numpy as np
 
 from normfit.errors import UsageError
 from normfit.fit.dataset import Dataset, Rows
+from normfit.fit.groups import GroupedResult
 from normfit.fit.results import RegressionResult
 from normfit.model.models import RegressionModel
 from normfit.numerics.arrays import Floats, Ints
@@ -17,7 +18,7 @@ from normfit.table.block import Block, Levels
 MOST_POINTS = 10_000
 _MOST_OUTLIERS = 50
 _MOST_CURVES = 100  # more would hide the rows
-_CURVE_POINTS, _GRID_POINTS = 300, 160
+CURVE_POINTS, _GRID_POINTS = 300, 160
 
 
 def thinned(count: int, share: float, seed: int = 0) -> Ints:
@@ -64,9 +65,9 @@ class Curve:
     half_widths: Floats | None  # of the band of the mean
 
 
-def dataset_of(result: RegressionResult) -> Dataset:
+def dataset_of(result: RegressionResult | GroupedResult) -> Dataset:
     if result.dataset is None:
-        raise UsageError("A copy of a result no longer has its rows. Plot the result that fit_regression returned.")
+        raise UsageError("A copy of a result no longer has its rows. Plot the result that the fit returned.")
     return result.dataset
 
 
@@ -108,14 +109,14 @@ def fitted_curves(result: RegressionResult, layout: Layout, sample: Residuals) -
     for place, level in enumerate(layout.levels):
         own = sample.feature[sample.levels == place]
         ends = (own.min(), own.max()) if len(own) and own.min() < own.max() else whole_range
-        levels = {layout.category: Levels(np.zeros(_CURVE_POINTS, np.intp), [level])}
+        levels = {layout.category: Levels(np.zeros(CURVE_POINTS, np.intp), [level])}
         curves.append(fitted_curve(result.model, layout.feature, ends, levels))
     return curves
 
 
 def fitted_curve(model: RegressionModel, feature: str, ends: tuple[float, float], levels: dict[str, Levels]) -> Curve:
-    values = np.linspace(*ends, _CURVE_POINTS)
-    block = Block(values[None], {feature: 0}, np.arange(_CURVE_POINTS), levels)
+    values = np.linspace(*ends, CURVE_POINTS)
+    block = Block(values[None], {feature: 0}, np.arange(CURVE_POINTS), levels)
     with np.errstate(all="ignore"):  # an expression may have no value between two rows, which leaves a gap
         return Curve(values, model.fitted(block), model.half_widths(block, np.inf) if model.uncertainty else None)
 

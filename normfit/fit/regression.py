@@ -35,7 +35,7 @@ def regress(source: Source, options: RegressionOptions) -> RegressionResult:
 
 
 def _fit(source: Source, options: RegressionOptions) -> Fit:
-    if options.has_lasso:
+    if options.has_lasso and not source.plan.encoding.absorbed:
         from normfit.fit.lasso import by_lasso
 
         return by_lasso(source, options)

@@ -22,6 +22,7 @@ from normfit.options.declare import (
 from normfit.options.fitting import ANALYSIS, COLUMNS, ERRORS, MODEL, VALIDATION, Column, FitOptions
 
 _AUTO_FOLDS = 5
+_DEFAULT_CONFIDENCE = 0.95
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +67,7 @@ class RegressionOptions(FitOptions):
     ] = None
     confidence: Annotated[
         float, Flag("--confidence", "SHARE", ERRORS, "Of the intervals. Default: 0.95.", is_number=True)
-    ] = 0.95
+    ] = _DEFAULT_CONFIDENCE
     steps: Annotated[bool, Flag("--steps", "", ANALYSIS, "Show the working: X'X, X'y and the inverse.")] = False
     diagnose: Annotated[bool, Flag("--diagnose", "", ANALYSIS, "Check the residuals; list influential rows.")] = False
     residuals: Annotated[
@@ -111,7 +112,7 @@ class RegressionOptions(FitOptions):
         kinds = self._given("--robust", "--cluster", "--hac")
         require_usage(len(kinds) < 2, f"{' and '.join(kinds)} are different kinds of standard error. Choose one.")
         self._forbid(
-            ("--robust", "--cluster", "--hac", "--anova", "--hypothesis"),
+            ("--robust", "--cluster", "--hac", "--anova", "--hypothesis", "--confidence"),
             ("--ridge", "--lasso", "--method gradient"),
             "{first} needs standard errors, and {second} gives none.",
         )
@@ -125,7 +126,6 @@ class RegressionOptions(FitOptions):
         self._forbid(
             ("--absorb", "--family", "--lasso"), ("--method gradient",), "{first} has its own method. Drop {second}."
         )
-        self._forbid(("--absorb",), ("--lasso",), "--absorb takes --ridge, but not {second}.")
         self._forbid(("--absorb", "--lasso"), ("--family",), "{first} is for least squares, so not for {second}.")
 
     def _check_analysis(self) -> None:
@@ -146,6 +146,7 @@ class RegressionOptions(FitOptions):
             "--robust": self.robust,
             "--cluster": bool(as_list(self.cluster)),
             "--hac": self.hac is not None,
+            "--confidence": self.confidence != _DEFAULT_CONFIDENCE,
             "--anova": self.anova,
             "--hypothesis": bool(self.hypotheses),
             "--steps": self.steps,

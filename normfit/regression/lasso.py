@@ -40,16 +40,21 @@ class LassoPath:
     """Fits for one ridge and any values of the lasso. Each starts from the last, so give them from the largest down.
 
     The basis may move only the intercept, since any other change of basis would change the penalty.
+    `sds` stand in for the columns' own, where those have been demeaned.
     """
 
-    def __init__(self, moments: Moments, basis: Basis, ridge: float = 0.0, standardize: bool = False) -> None:
+    def __init__(
+        self, moments: Moments, basis: Basis, ridge: float = 0.0, standardize: bool = False, sds: Floats | None = None
+    ) -> None:
         self._moments, self._has_intercept = moments, basis.has_intercept
         gram = moments.gram
         variation, constant = variation_and_constants(moments, basis)
         self.target_is_constant = bool(constant[-1])
         self._norms = np.sqrt(np.diag(rounded(gram)))
         self._may_hide_variation = bool((constant & (self._norms > 0))[int(basis.has_intercept) :].any())
-        self.sds: Floats = np.sqrt(np.where(constant, 0.0, variation) / moments.total_weight)[:-1]
+        self.sds: Floats = (
+            np.sqrt(np.where(constant, 0.0, variation) / moments.total_weight)[:-1] if sds is None else sds
+        )
 
         self._columns = np.flatnonzero(~constant[:-1] & ~constant[-1])  # any other weight is 0
         units = self.sds[self._columns] if standardize else np.ones(len(self._columns))

@@ -1,5 +1,7 @@
 """Pictures of a regression."""
 
+from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -24,7 +26,7 @@ _MOST_NAMED_LEVELS = len(_LEVEL_COLOURS) * len(_LEVEL_MARKS)
 _MOST_BANDS = 4  # more would cover one another
 _LEGEND_COLUMNS = 6
 _LEVEL_LENGTH = 16
-_CROWDED = (0.12, 0.06)  # labels closer than these shares of a panel's width and height would overlap
+_CROWDED = (0.25, 0.08)  # labels closer than these shares of a panel's width and height would overlap
 _LINE_POINTS = 10  # the height of a label
 
 
@@ -40,6 +42,10 @@ def draw_regression(figure: Figure, result: RegressionResult) -> None:
     else:
         _draw_diagnostics(figure, result, sample)
         figure.suptitle(f"{label(result.target)}: {note}")
+
+
+def as_dates(days: Floats) -> Floats:
+    return (days * _SECONDS_PER_DAY).astype("datetime64[s]")
 
 
 def _curve_title(result: RegressionResult) -> str:
@@ -58,7 +64,7 @@ def _draw_curves(figure: Figure, result: RegressionResult, layout: Layout, sampl
     is_date = model.encoding.columns[layout.feature].role == "date"
 
     def on_x_axis(values: Floats) -> Floats:
-        return (values * _SECONDS_PER_DAY).astype("datetime64[s]") if is_date else values
+        return as_dates(values) if is_date else values
 
     across = on_x_axis(sample.feature)
     actual = model.in_file_units(sample.fitted + sample.residuals)
@@ -111,21 +117,21 @@ def _finish_residuals(axes: Axes, result: RegressionResult, sample: Residuals, a
     if across.dtype.kind == "f":
         axes.locator_params(axis="x", nbins=5)
     if result.rss != 0:  # the residuals of a perfect fit are only rounding
-        _label_worst(axes, sample, across)
+        label_worst(axes, across, sample.residuals, (f"row {row}" for row in sample.numbers))
 
 
-def _label_worst(axes: Axes, sample: Residuals, across: Floats) -> None:
+def label_worst(axes: Axes, across: Floats, residuals: Floats, names: Iterable[str]) -> None:
     """Each label points into the panel, and moves towards the middle line if an earlier one is in its way."""
-    shares = np.column_stack([_shares(across.astype(float)), _shares(sample.residuals)])
+    shares = np.column_stack([_shares(across.astype(float)), _shares(residuals)])
     worst = slice(_LABELLED_ROWS)
-    axes.scatter(across[worst], sample.residuals[worst], s=36, facecolors="none", edgecolors="black", linewidths=0.7)
-    for place, row in enumerate(sample.numbers[worst].tolist()):
+    axes.scatter(across[worst], residuals[worst], s=36, facecolors="none", edgecolors="black", linewidths=0.7)
+    for place, name in enumerate(islice(names, _LABELLED_ROWS)):
         crowding = int((np.abs(shares[:place] - shares[place]) < _CROWDED).all(axis=1).sum())
         is_on_right = shares[place, 0] > 0.5
-        drop = crowding * _LINE_POINTS * np.sign(sample.residuals[place])
+        drop = crowding * _LINE_POINTS * np.sign(residuals[place])
         axes.annotate(
-            f"row {row}",
-            (across[place], sample.residuals[place]),
+            name,
+            (across[place], residuals[place]),
             xytext=(-9 if is_on_right else 9, -drop),
             textcoords="offset points",
             horizontalalignment="right" if is_on_right else "left",

@@ -26,7 +26,7 @@ from normfit.svm.slack import CATEGORIES
 
 LegendEntry = tuple[Artist, str]
 _CATEGORY_MARKERS = {"on_margin": "o", "inside_margin": "s", "on_hyperplane": "D", "misclassified": "X"}
-_CLASS_MARKERS = "o^sDvP*"
+CLASS_MARKERS = "o^sDvP*"
 _MOST_MARKED_VECTORS = 300
 _MARKED_PER_CATEGORY = 100  # where there are more vectors than that
 _MOST_BARS = 15
@@ -37,7 +37,7 @@ _CLASS_NAME_LENGTH = 24
 _MOST_PANELS = 12
 _PANELS_IN_ROW = 3
 _MOST_CLASSES_WITH_POLYGONS = 30  # with more, the pieces are too many to cut in good time, and a grid stands in
-_REGION_OPACITY = 0.15
+REGION_OPACITY = 0.15
 
 
 def draw_svm(figure: Figure, result: SvmResult) -> None:
@@ -66,7 +66,7 @@ def draw_svm(figure: Figure, result: SvmResult) -> None:
     figure.suptitle(title, fontsize=11)
 
 
-def _class_colour(index: int) -> str:
+def class_colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
@@ -123,14 +123,14 @@ def _draw_plane(axes: Axes, result: SvmResult, fit: FitAtC, points: Floats) -> t
     legend, shown = _draw_rows(axes, result, points)
     classifier = fit.model.classifier
     if len(fit.machines) == 1:
-        legend += _draw_boundary(axes, *score_grid(classifier, points))
+        legend += draw_boundary(axes, *score_grid(classifier, points))
     elif classifier.kernel is None and classifier.class_count <= _MOST_CLASSES_WITH_POLYGONS:
         legend += _draw_straight_regions(axes, classifier, points)
     else:
         grid_x, grid_y, winners = winner_grid(classifier, points)
         for index in np.unique(winners):
-            colours = [_class_colour(index)]
-            axes.contourf(grid_x, grid_y, winners == index, levels=[0.5, 1.5], colors=colours, alpha=_REGION_OPACITY)
+            colours = [class_colour(index)]
+            axes.contourf(grid_x, grid_y, winners == index, levels=[0.5, 1.5], colors=colours, alpha=REGION_OPACITY)
     legend += _mark_support_vectors(axes, points, fit.machines, is_panel=result.path is not None)
     x_name, y_name = result.model.encoding.names
     axes.set(xlabel=label(x_name), ylabel=label(y_name))
@@ -144,7 +144,7 @@ def _draw_straight_regions(axes: Axes, classifier: Classifier, points: Floats) -
         cells = [regions.cells[place] for place in np.flatnonzero(regions.winners == index)]
         # As one path, the cells of a class show no seams.
         outline = Path.make_compound_path(*(Path(np.vstack([cell, cell[:1]]), closed=True) for cell in cells))
-        axes.add_patch(PathPatch(outline, facecolor=_class_colour(index), alpha=_REGION_OPACITY, linewidth=0))
+        axes.add_patch(PathPatch(outline, facecolor=class_colour(index), alpha=REGION_OPACITY, linewidth=0))
     axes.add_collection(
         LineCollection(list(regions.boundaries), colors="black", linewidths=1.2, capstyle="round", zorder=4)
     )
@@ -161,15 +161,15 @@ def _draw_rows(axes: Axes, result: SvmResult, points: Floats) -> tuple[list[Lege
     for index, name in enumerate(result.labels):
         rows = np.flatnonzero(result.row_classes == index)
         rows = rows[thinned(len(rows), most_per_class / len(rows))]
-        colour = _class_colour(index)
-        marker = _CLASS_MARKERS[index % len(_CLASS_MARKERS)]
+        colour = class_colour(index)
+        marker = CLASS_MARKERS[index % len(CLASS_MARKERS)]
         axes.scatter(points[rows, 0], points[rows, 1], color=colour, marker=marker, zorder=2, **style)
         legend.append((Line2D([], [], linestyle="", color=colour, marker=marker), label(name, _CLASS_NAME_LENGTH)))
         shown += len(rows)
     return legend[:_MOST_CLASSES_IN_LEGEND], shown
 
 
-def _draw_boundary(axes: Axes, grid_x: Floats, grid_y: Floats, scores: Floats) -> list[LegendEntry]:
+def draw_boundary(axes: Axes, grid_x: Floats, grid_y: Floats, scores: Floats) -> list[LegendEntry]:
     axes.contour(
         grid_x,
         grid_y,
@@ -232,7 +232,7 @@ def _draw_scores(axes: Axes, machine: MachineResult) -> list[LegendEntry]:
         clipped = np.clip(scores[machine.signs == sign], edges[0], edges[-1])
         counts, _ = np.histogram(clipped, edges)
         percentages = 100 * counts / counts.sum()
-        histograms.append(axes.stairs(percentages, edges, fill=True, alpha=0.6, color=_class_colour(index)))
+        histograms.append(axes.stairs(percentages, edges, fill=True, alpha=0.6, color=class_colour(index)))
     boundary = axes.axvline(0, color="black", linewidth=0.9)
     margin = axes.axvline(-1, color="black", linestyle="--", linewidth=0.9)
     axes.axvline(1, color="black", linestyle="--", linewidth=0.9)
@@ -244,7 +244,7 @@ def _draw_scores(axes: Axes, machine: MachineResult) -> list[LegendEntry]:
 def _draw_weights(axes: Axes, result: SvmResult) -> None:
     effects = effects_per_sd(result, result.machines[0])
     largest = sorted(effects, key=lambda name: abs(effects[name]))[-_MOST_BARS:]
-    colours = [_class_colour(1 if effects[name] > 0 else 0) for name in largest]  # of the class that it favours
+    colours = [class_colour(1 if effects[name] > 0 else 0) for name in largest]  # of the class that it favours
     positions = range(len(largest))
     axes.barh(positions, [effects[name] for name in largest], color=colours)
     axes.set_yticks(positions, [label(name, max_length=30) for name in largest])
