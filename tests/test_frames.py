@@ -61,3 +61,9 @@ def test_tables_of_groups_and_machines(frame):
     assert list(grouped.residuals().index) == list(frame.index)
     fit = fit_svm(frame.assign(y=["u", "v", "w", "w"] * 10), features="a")
     assert fit.table.loc[("u", "w", "a"), "weight"] == fit.machines[1].weights["a"]
+
+
+def test_a_plot_without_a_path_is_a_figure_that_a_notebook_can_show(frame):
+    figure = fit_regression(frame, features="a").plot()
+    assert figure.axes[0].collections[0].get_offsets().shape == (40, 2)
+    assert figure._repr_png_().startswith(b"\x89PNG")

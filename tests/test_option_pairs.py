@@ -1,6 +1,5 @@
 """Any two options give a usage error or a right result, and neither is ignored."""
 
-import io
 from functools import cache
 from itertools import combinations
 
@@ -12,10 +11,6 @@ from normfit import UsageError, fit_regression, fit_svm, load_model
 from normfit.fit.folds import Folds
 from normfit.options import RegressionOptions, SvmOptions
 from normfit.options.declare import flags_of
-from normfit.report.groups import print_groups
-from normfit.report.regression import print_regression
-from normfit.report.svm import print_svm
-from normfit.report.text import Printer
 
 # A sample is named after its option, and holds whatever that needs beside it.
 SHARED = {
@@ -28,6 +23,9 @@ SHARED = {
     "standardize": {"standardize": True},
     "cv": {"cv": 3},
     "seed": {"cv": 3, "seed": 1},
+    "cv_group": {"cv": 3, "cv_group": "town"},
+    "cv_time": {"cv": 3, "cv_time": "t"},
+    "impute": {"impute": True},
 }
 REGRESS = SHARED | {
     "ignore": {"features": None, "ignore": "g,site,town,w,t,label,b"},
@@ -61,6 +59,8 @@ SVM = SHARED | {
     "C": {"C": 0.1},
     "positive": {"target": "label", "positive": "no"},
     "class_weight": {"class_weight": "balanced"},
+    "probability": {"probability": True},
+    "epsilon": {"epsilon": 0.5, "target": "y"},
     "kernel": {"kernel": "rbf"},
     "gamma": {"kernel": "rbf", "gamma": 0.7},
     "degree": {"kernel": "poly", "degree": 2},
@@ -74,7 +74,7 @@ SAMPLES = {"regress": REGRESS, "svm": SVM}
 FITS = {"regress": fit_regression, "svm": fit_svm}
 BASE = {"features": "a,b,c,kind", "threads": 1}
 BASES = {"regress": BASE | {"target": "y"}, "svm": BASE | {"target": "label"}}
-SAME_OPTIMUM = {"threads", "tol", "max_sweeps", "warm_start"}
+SAME_OPTIMUM = {"impute", "probability", "threads", "tol", "max_sweeps", "warm_start"}
 # Fields that an option changes by doing its work. One that only repeats the option would prove nothing.
 FINDINGS = ("weights", "inference", "cross_validation", "steps", "diagnostics", "anova", "hypotheses", "solver")
 
@@ -169,22 +169,17 @@ def check_regression(result, rows, predictions, options):
 
 def check_svm(result, rows, predictions, options):
     fits = [(group, rows.g == group.key["g"]) for group in result.groups] if "by" in options else [(result, rows.w > 0)]
+    if "epsilon" in options:
+        for fit, own in fits:
+            errors = (predictions.prediction - rows.y)[own]
+            assert fit.metrics["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
+        return
+    assert ("probability" in options) == any(name.startswith(("probability", "p_")) for name in predictions)
     is_right = predictions.prediction.to_numpy() == rows[options["target"]].to_numpy()
     for fit, own in fits:
         precisions = rows.w[own] if "weights" in options else None
         accuracies = is_right[own].mean(), np.average(is_right[own], weights=precisions)
         assert any(fit.metrics["accuracy"] == pytest.approx(accuracy) for accuracy in accuracies)
-
-
-def report(result):
-    stream = io.StringIO()
-    if hasattr(result, "groups"):
-        print_groups(Printer(stream), result)
-    elif result.command == "svm":
-        print_svm(Printer(stream), result, 3, False)
-    else:
-        print_regression(Printer(stream), result)
-    return stream.getvalue()
 
 
 def pairs(command):
@@ -208,9 +203,9 @@ def test_a_pair_is_refused_or_right(command, first, second, tmp_path):
     try:
         result = FITS[command](TABLE, **options)
     except UsageError:
-        assert command == "regress"  # all of svm's samples go together
+        assert command == "regress" or "epsilon" in options or {first, second} == {"cv_group", "cv_time"}
         return
-    assert ("SVM" if command == "svm" else result.target) in report(result)
+    assert result.target in str(result)
     rows = rows_of(options)
     result.save(tmp_path / "model.json")
     predictions = load_model(tmp_path / "model.json").predict(rows, threads=1)

@@ -16,6 +16,9 @@ from normfit.options import Names, PredictOptions, ReadOptions
 from normfit.output import FilePath, atomic_file, check_destination
 from normfit.table.formats import Data
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 
 class ModelMethods:
     if TYPE_CHECKING:
@@ -68,12 +71,15 @@ class ResultMethods(Display, Result, ModelMethods):
 
         SavedModel(with_record(self)).save(path)
 
-    def plot(self, path: FilePath) -> None:
-        """Draw the fit as a PNG, SVG or PDF picture."""
-        from normfit.report.plot import write_plot
+    def plot(self, path: FilePath | None = None) -> "Figure | None":
+        """Draw the fit as a PNG, SVG or PDF picture; or without a path, return matplotlib's figure."""
+        from normfit.report.plot import figure_of, write_plot
 
-        with engine_for(PredictOptions()):
+        with engine_for(PredictOptions(threads=self.given_options.threads if self.given_options else None)):
+            if path is None:
+                return figure_of(self)
             write_plot(self, path)
+        return None
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,13 +7,17 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from normfit.fit.groups import GroupedResult
 from normfit.fit.results import RegressionResult, Result
 from normfit.fit.svm import SvmResult
 from normfit.fit.svr_result import SvrResult
 from normfit.output import FilePath, atomic_file, check_picture
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # For names that DejaVu Sans cannot draw, whichever of these is installed.
 _CJK_FONTS = (
@@ -44,12 +48,42 @@ _STYLE: dict[Any, Any] = {
 
 def write_plot(result: Result, path: FilePath) -> None:
     kind = check_picture(path, result.model.inputs)
+    picture = _picture(figure_of(result), kind)
+    with atomic_file(path) as stream:
+        stream.write(picture)
+
+
+def figure_of(result: Result) -> "Figure":
+    with _our_style():
+        from matplotlib.figure import Figure
+
+        figure = Figure(layout="constrained")
+        _draw(figure, result)
+    # A notebook draws figures only once pyplot is loaded, but it asks any object for this.
+    vars(figure)["_repr_png_"] = partial(_picture, figure, "png")
+    return figure
+
+
+def _picture(figure: "Figure", kind: str) -> bytes:
     picture = io.BytesIO()  # a PDF records offsets, which a pipe or an appended file would get wrong
+    with _our_style():
+        figure.savefig(picture, format=kind)
+    return picture.getvalue()
+
+
+@contextmanager
+def _our_style() -> Iterator[None]:
     with _quiet_matplotlib():
         _import_matplotlib()
-        _draw(result, picture, kind)
-    with atomic_file(path) as stream:
-        stream.write(picture.getbuffer())
+        import matplotlib
+        from matplotlib.font_manager import fontManager
+
+        installed = {font.name for font in fontManager.ttflist}
+        with matplotlib.rc_context():
+            matplotlib.rcdefaults()  # a user's matplotlibrc can clash with our style
+            matplotlib.rcParams.update(_STYLE)
+            matplotlib.rcParams["font.family"] = ["DejaVu Sans", *(name for name in _CJK_FONTS if name in installed)]
+            yield
 
 
 @contextmanager
@@ -79,32 +113,20 @@ def _import_matplotlib() -> None:
         matplotlib.rcParams["backend"] = backend  # as the import would have, for the caller's own plots
 
 
-def _draw(result: Result, picture: io.BytesIO, kind: str) -> None:
-    import matplotlib
-    from matplotlib.figure import Figure
-    from matplotlib.font_manager import fontManager
-
+def _draw(figure: "Figure", result: Result) -> None:
     from normfit.report.plot_glm import draw_glm
     from normfit.report.plot_groups import draw_groups
     from normfit.report.plot_regression import draw_regression
     from normfit.report.plot_svm import draw_svm
     from normfit.report.plot_svr import draw_svr
 
-    installed = {font.name for font in fontManager.ttflist}
-    families = ["DejaVu Sans", *(name for name in _CJK_FONTS if name in installed)]
-    with matplotlib.rc_context():
-        matplotlib.rcdefaults()  # a user's matplotlibrc can clash with our style
-        matplotlib.rcParams.update(_STYLE)
-        matplotlib.rcParams["font.family"] = families
-        figure = Figure(layout="constrained")
-        if isinstance(result, GroupedResult):
-            draw_groups(figure, result)
-        elif isinstance(result, RegressionResult) and result.family != "gaussian":
-            draw_glm(figure, result)
-        elif isinstance(result, RegressionResult):
-            draw_regression(figure, result)
-        elif isinstance(result, SvmResult):
-            draw_svm(figure, result)
-        elif isinstance(result, SvrResult):
-            draw_svr(figure, result)
-        figure.savefig(picture, format=kind)
+    if isinstance(result, GroupedResult):
+        draw_groups(figure, result)
+    elif isinstance(result, RegressionResult) and result.family != "gaussian":
+        draw_glm(figure, result)
+    elif isinstance(result, RegressionResult):
+        draw_regression(figure, result)
+    elif isinstance(result, SvmResult):
+        draw_svm(figure, result)
+    elif isinstance(result, SvrResult):
+        draw_svr(figure, result)

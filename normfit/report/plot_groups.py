@@ -52,7 +52,7 @@ def draw_groups(figure: Figure, result: GroupedResult) -> None:
     notes = []
     if unfitted := len(result.groups) - len(groups):
         notes.append(f"{counted(unfitted, 'group')} not fitted")
-    if result.command == "regress":
+    if isinstance(groups[0].model, RegressionModel):
         _draw_regressions(figure, result, groups)
     elif has_planes(result.model):
         figure.set_size_inches(_WIDTH, _draw_planes(figure, result, groups) + 1)
@@ -113,7 +113,12 @@ def _draw_regressions(figure: Figure, result: GroupedResult, groups: list[Group]
 
 
 def _mean_name(result: GroupedResult, group: Group) -> str:
-    return f"P({result.target}={group.positive})" if group.family == "binomial" else result.target
+    return f"P({result.target}={group.positive})" if _family(group) == "binomial" else result.target
+
+
+def _family(group: Group) -> str:
+    """Support vector regression has none, and is drawn as least squares is."""
+    return str(group.fields.get("family", "gaussian"))
 
 
 def _draw_curves(
@@ -151,7 +156,7 @@ def _draw_curves(
     for axes in panels if is_date else ():
         locator = AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
         axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    is_binomial = groups[0].family == "binomial"
+    is_binomial = _family(groups[0]) == "binomial"
     _name_axes(panels, layout.feature, _mean_name(result, groups[0]) if is_binomial else encoding.target.column)
     _add_legend(figure, legend, label(layout.category) if layout.category else None)
     return _panels_height(len(groups)) + 0.5
@@ -172,14 +177,14 @@ def _keep_in_view(axes: Axes, values: Floats) -> None:
 def _draw_residuals(axes: Axes, result: GroupedResult, groups: list[Group], points: GroupPoints) -> None:
     axes.axhline(0, color=GREY, linewidth=1)
     axes.scatter(points.fitted, points.residuals, color=BLUE, **scatter_style(len(points.fitted)))
-    if any(group.rss != 0 for group in groups):  # the residuals of perfect fits are only rounding
+    if any(group.fields.get("rss") != 0 for group in groups):  # the residuals of perfect fits are only rounding
         rows = zip(points.numbers, points.groups, strict=True)
         names = (f"row {row:.0f} ({_name(groups[int(place)])})" for row, place in rows)
         label_worst(axes, points.fitted, points.residuals, names)
     axes.set(
         title="Residuals of all groups" + sample_note(shown=len(points.fitted), total=fitted_rows(result)),
         xlabel=f"fitted {label(_mean_name(result, groups[0]))}",
-        ylabel="actual - fitted" if groups[0].family == "gaussian" else "deviance residual",
+        ylabel="actual - fitted" if _family(groups[0]) == "gaussian" else "deviance residual",
     )
 
 
