@@ -75,7 +75,7 @@ class ResultMethods(Display, Result, ModelMethods):
         """Draw the fit as a PNG, SVG or PDF picture; or without a path, return matplotlib's figure."""
         from normfit.report.plot import figure_of, write_plot
 
-        with engine_for(PredictOptions(threads=self.given_options.threads if self.given_options else None)):
+        with engine_for(PredictOptions()):
             if path is None:
                 return figure_of(self)
             write_plot(self, path)
