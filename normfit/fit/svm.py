@@ -1,7 +1,7 @@
 """An SVM: read, validate, solve, and summarise into a plain result."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -18,9 +18,8 @@ from normfit.fit.groups import GroupedResult, fit_groups
 from normfit.fit.labels import Classes, check_labels
 from normfit.fit.machines import MachineResult
 from normfit.fit.results import NOT_IN_JSON, Result
-from normfit.fit.svm_folds import Validator
+from normfit.fit.svm_folds import held_out_metrics
 from normfit.fit.svm_path import FitAtC, fit_path
-from normfit.fit.svm_search import Scales, merit, search
 from normfit.fit.svm_splits import svm_splits
 from normfit.fit.svm_warnings import leaked_labels, not_converged, one_class_predicted
 from normfit.model.metrics import Metrics
@@ -191,17 +190,16 @@ def _choose(
     )
     if (folds := Folds.of(options)) is None:
         return first, None, []
-    names = examples.classes.names
-    splits = svm_splits(examples.dataset, folds, examples.labels)
-    validator = Validator(examples.design, examples.labels, len(names), splits, settings, examples.row_weights)
-    candidates, held_out = search(
-        first,
-        options,
-        partial(Scales.of, examples.design, first),
-        partial(validator.score, names),
-        lambda one: merit(one.metrics, folds.metric),
+    candidates = [replace(first, C=C, gamma=gamma) for gamma in options.gammas for C in options.penalties]
+    outcomes, converged = held_out_metrics(
+        examples.design,
+        examples.labels,
+        examples.classes.names,
+        candidates,
+        svm_splits(examples.dataset, folds, examples.labels),
+        settings,
+        row_weights=examples.row_weights,
     )
-    outcomes, converged = [one.metrics for one in held_out], all(one.converged for one in held_out)
     tried = [{"C": finite_or_none(one.C)} | ({"gamma": one.gamma} if one.gamma else {}) for one in candidates]
     best, validation = folds.choose(tried, outcomes)
     message = "A fit in a fold of --cv did not converge, so its score is rough."

@@ -125,3 +125,18 @@ class Validator:
         if self.rows.stored >= _MOST_CELLS_SIDE_BY_SIDE:
             return 1
         return None if recipe.kernel == "linear" else max_fits_at_once(max(len(one.training) for one in self.splits))
+
+
+def held_out_metrics(
+    rows: Matrix,
+    labels: Ints,
+    classes: tuple[str, ...],
+    candidates: list[Hyperparameters],
+    splits: list[Split],
+    settings: SolverSettings,
+    *,
+    row_weights: Floats | None,
+) -> tuple[list[Metrics | None], bool]:
+    """The pooled metrics of each candidate, and whether every fit converged."""
+    outcomes = Validator(rows, labels, len(classes), splits, settings, row_weights).score(classes, candidates)
+    return [one.metrics for one in outcomes], all(one.converged for one in outcomes)
