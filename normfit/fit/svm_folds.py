@@ -1,7 +1,8 @@
 """Cross-validation of a classifier over several values of C and gamma."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import TypeVar
 
 import numpy as np
@@ -14,12 +15,14 @@ from normfit.numerics.matrix import Matrix
 from normfit.options import no_progress
 from normfit.parallel import ordered_map
 from normfit.svm.kernel_solver import max_fits_at_once
-from normfit.svm.multiclass import Classifier, Hyperparameters, TrainingSet
+from normfit.svm.multiclass import Classifier, Hyperparameters, Machine, TrainingSet
 from normfit.svm.solution import SolverSettings
 
 Summary = TypeVar("Summary")
 
 _MOST_CELLS_SIDE_BY_SIDE = 1 << 22  # larger folds go one at a time, as each holds a copy of its rows
+_ROWS_OF_HELD_GRAM = range(300, 9_001)  # fewer do not repay loading numba; the matrix of the most takes 650 MB
+_MOST_ALPHAS_KEPT = 1 << 19  # for each gamma; with what a machine holds beside them, 30 MB
 
 
 @dataclass(frozen=True)
@@ -63,14 +66,18 @@ class _FoldFit:
     converged: bool
 
 
-@dataclass(frozen=True)
+@dataclass
 class Validator:
+    """Fits candidates in every fold. A later call starts from the alphas of an earlier one."""
+
     rows: Matrix
     labels: Ints
     class_count: int
     splits: list[Split]
     settings: SolverSettings
     row_weights: Floats | None
+    _starts: dict[tuple[int, float | None], list[Machine]] = field(default_factory=dict)  # by fold and gamma
+    _fit_count: int = 0
 
     def score(self, classes: tuple[str, ...], candidates: list[Hyperparameters]) -> list[HeldOut]:
         def count(fit: _FoldFit) -> tuple[ClassCounts, bool]:
@@ -91,24 +98,34 @@ class Validator:
         self, candidates: list[Hyperparameters], summarise: Callable[[_FoldFit], Summary]
     ) -> Iterator[list[Summary]]:
         """For each fold, a summary of each candidate's fit."""
-        quiet = replace(self.settings, progress=no_progress, similar_fits=len(self.splits) * len(candidates))
+        self._fit_count += len(self.splits) * len(candidates)
+        quiet = replace(self.settings, progress=no_progress, similar_fits=self._fit_count)
+        is_search = self._fit_count > len(self.splits)
         # Rising C within each gamma, so that each fit starts from the last one's alphas.
         order = sorted(range(len(candidates)), key=lambda at: (candidates[at].gamma or 0, candidates[at].C))
+        keeps_starts = len(self.rows) * len(self.splits) * (self.class_count - 1) <= _MOST_ALPHAS_KEPT
 
-        def fit_fold(split: Split) -> list[Summary]:
+        def fit_fold(fold: int) -> list[Summary]:
+            split = self.splits[fold]
             training, test = self._prepare(split, candidates[0])
+            holds_gram = is_search and len(split.training) in _ROWS_OF_HELD_GRAM
             summaries = {}
-            machines, last_gamma = None, None
-            for at in order:
-                recipe = candidates[at]
-                classifier, machines = training.fit(recipe, quiet, machines if last_gamma == recipe.gamma else None)
-                last_gamma = recipe.gamma
-                converged = all(machine.solution.certificate.converged for machine in machines)
-                summaries[at] = summarise(_FoldFit(split, classifier, classifier.scores(test), converged))
+            for gamma, places in groupby(order, key=lambda at: candidates[at].gamma):
+                gram = None  # frees the last one first
+                machines = self._starts.get((fold, gamma))
+                for at in places:
+                    if holds_gram and gram is None:
+                        gram = training.gram(candidates[at])
+                    classifier, machines = training.fit(candidates[at], quiet, machines, gram)
+                    converged = all(machine.solution.certificate.converged for machine in machines)
+                    summaries[at] = summarise(_FoldFit(split, classifier, classifier.scores(test), converged))
+                if keeps_starts and machines:
+                    self._starts[fold, gamma] = machines
             return [summaries[at] for at in range(len(candidates))]
 
+        folds = ordered_map(fit_fold, range(len(self.splits)), max_threads=self._at_once(candidates[0]))
         self.settings.progress("Validating", 0)
-        for done, fold in enumerate(ordered_map(fit_fold, self.splits, max_threads=self._at_once(candidates[0])), 1):
+        for done, fold in enumerate(folds, 1):
             self.settings.progress("Validating", done / len(self.splits))
             yield fold
 

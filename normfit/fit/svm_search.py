@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -80,6 +80,19 @@ def search(
     grid.add(grid.around_best(1))
     places = grid.simplest_first()
     return [grid.candidate(place) for place in places], [grid.outcomes[place] for place in places]
+
+
+def in_typed_order(validation: Metrics, options: SvmOptions) -> Metrics:
+    """With its candidates by gamma and then by C: as they were typed, or rising for `auto`."""
+
+    def place(candidate: dict[str, Any]) -> tuple[float, float]:
+        C, gamma = candidate["C"] or math.inf, candidate.get("gamma")
+        return (
+            (gamma or 0) if options.searches_gamma else options.gammas.index(gamma),
+            C if options.searches_C else options.penalties.index(C),
+        )
+
+    return validation | {"candidates": sorted(validation["candidates"], key=place)}
 
 
 @dataclass(frozen=True)

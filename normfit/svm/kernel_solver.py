@@ -6,11 +6,13 @@ the linear solver gives SMO a head start. Only the true kernel's certificate dec
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from normfit.numerics.arrays import EPSILON, Floats
-from normfit.svm.certificate import Certificate, certify
+from normfit.svm.certificate import Certificate, balanced, certify
+from normfit.svm.held_smo import HeldGram, HeldSmo
 from normfit.svm.linear_solver import solve_linear
 from normfit.svm.low_rank import as_linear
 from normfit.svm.problem import Point, Problem
@@ -33,9 +35,11 @@ _PATIENCE = 1e10  # work without the gap halving, after which a fit has stalled
 _PATIENCE_AFTER_FACTOR = 1e9  # where the linear solver has failed too, rounding is the cause
 
 
-def solve_kernel(problem: Problem, settings: SolverSettings, start: Point | None = None) -> Solution:
-    """`start` is the solution for another C on the same rows."""
-    search = _Search(problem, settings, start)
+def solve_kernel(
+    problem: Problem, settings: SolverSettings, start: Point | None = None, gram: HeldGram | None = None
+) -> Solution:
+    """`start` is the solution for another C or gamma on the same rows."""
+    search = _Search(problem, settings, start, gram)
     for max_rank in _rank_limits(problem) if settings.warm_start else []:
         if max_rank > _RANK_LIMITS[0] or not _is_likely_to_stall(problem):
             search.climb(max_work=_MIN_LINEAR_WORK + _LINEAR_WORK * len(problem) * max_rank**2)
@@ -70,16 +74,16 @@ def _is_likely_to_stall(problem: Problem) -> bool:
 class _Search:
     """The best certificate so far, and the two ways to a better one."""
 
-    def __init__(self, problem: Problem, settings: SolverSettings, start: Point | None) -> None:
+    def __init__(self, problem: Problem, settings: SolverSettings, start: Point | None, gram: HeldGram | None) -> None:
         self._problem = problem
         self._settings = settings
-        self._smo = Smo(problem, settings.similar_fits)
+        self._gram = gram
+        self._smo = HeldSmo(problem, gram) if gram else Smo(problem, settings.similar_fits)
         self._linear_sweeps = 0
         self._aim = _FIRST_AIM * problem.tolerance  # the KKT violation at which SMO stops for a certificate
         alpha = np.zeros(len(problem)) if start is None else np.minimum(start.alpha, problem.upper_bounds)
-        self._latest = certify(
-            problem, alpha, alpha
-        )  # where SMO goes on from: its dual rises, but its gap may not fall
+        # Where SMO goes on from: its dual rises, but its gap may not fall.
+        self._latest = self._certify(alpha, earlier=None)
         self.best = self._latest
         self.method: Method = "coordinate_ascent"
         self.warm_started = False
@@ -128,8 +132,22 @@ class _Search:
             self._latest = found
             self._aim = _FIRST_AIM * self._problem.tolerance
 
+    def _certify(self, alpha: Floats, earlier: Certificate | None) -> Certificate:
+        problem = self._problem
+        if self._gram is not None:
+            # A certificate computes kernel values only for the alphas that differ from an earlier one's.
+            alpha = balanced(problem, alpha)
+            scores = self._gram.scores(problem.signs * alpha)
+            earlier = replace(self._at_zero, point=replace(self._at_zero.point, alpha=alpha), scores=scores)
+        return certify(problem, alpha, alpha, earlier)
+
+    @cached_property
+    def _at_zero(self) -> Certificate:
+        zeros = np.zeros(len(self._problem))
+        return certify(self._problem, zeros, zeros)
+
     def _offer(self, alpha: Floats, method: Method, earlier: Certificate | None) -> Certificate:
-        found = certify(self._problem, alpha, alpha, earlier)
+        found = self._certify(alpha, earlier)
         if found.distance < self.best.distance:
             self.best, self.method = found, method
         return found

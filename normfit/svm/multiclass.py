@@ -13,7 +13,8 @@ from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix, csr
 from normfit.options import no_progress
 from normfit.parallel import ordered_map
-from normfit.svm.kernel_solver import max_fits_at_once
+from normfit.svm.held_smo import HeldGram
+from normfit.svm.kernel_solver import max_fits_at_once, solve_kernel
 from normfit.svm.kernels import Kernel
 from normfit.svm.problem import Point, Problem
 from normfit.svm.scaling import Scaling, column_moments
@@ -135,10 +136,18 @@ class TrainingSet:
         weights = recipe.class_weights or {}
         return np.array([recipe.C * weights.get(label, 1.0) for label in range(self.class_count)])
 
+    def gram(self, recipe: Hyperparameters) -> Floats | None:
+        kernel = self._kernel(recipe)
+        return kernel.gram(self.rows) if kernel else None
+
     def fit(
-        self, recipe: Hyperparameters, settings: SolverSettings, starts: list[Machine] | None = None
+        self,
+        recipe: Hyperparameters,
+        settings: SolverSettings,
+        starts: list[Machine] | None = None,
+        gram: Floats | None = None,
     ) -> tuple[Classifier, list[Machine]]:
-        """`starts` are the machines of another C on the same rows."""
+        """`starts` are the machines of another C on the same rows, and `gram` is what `self.gram(recipe)` gave."""
         kernel = self._kernel(recipe)
         class_upper_bounds = self._class_upper_bounds(recipe)
         pairs = list(combinations(np.unique(self.labels).tolist(), 2))
@@ -169,7 +178,11 @@ class TrainingSet:
             start = None
             if starts and not problem.is_hard:
                 start = _rescaled_start(starts[index], problem.upper_bounds)
-            return Machine(members, problem.signs, problem.upper_bounds, solve(problem, pair_settings, start))
+            if gram is None or problem.is_hard:
+                solution = solve(problem, pair_settings, start)
+            else:
+                solution = solve_kernel(problem, pair_settings, start, HeldGram(gram, members))
+            return Machine(members, problem.signs, problem.upper_bounds, solution)
 
         largest_pair = int(np.sort(np.bincount(self.labels))[-2:].sum())
         # A linear machine's steps are too small to run side by side.
