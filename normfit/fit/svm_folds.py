@@ -1,5 +1,6 @@
 """Cross-validation of a classifier over several values of C and gamma."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -76,6 +77,7 @@ class Validator:
     splits: list[Split]
     settings: SolverSettings
     row_weights: Floats | None
+    search_tolerance: float | None = None  # replaces the candidates' own where the kernel matrix is held
     _starts: dict[tuple[int, float | None], list[Machine]] = field(default_factory=dict)  # by fold and gamma
     _fit_count: int = 0
 
@@ -116,7 +118,10 @@ class Validator:
                 for at in places:
                     if holds_gram and gram is None:
                         gram = training.gram(candidates[at])
-                    classifier, machines = training.fit(candidates[at], quiet, machines, gram)
+                    recipe = candidates[at]
+                    if gram is not None and self.search_tolerance and math.isfinite(recipe.C):
+                        recipe = replace(recipe, tolerance=self.search_tolerance)
+                    classifier, machines = training.fit(recipe, quiet, machines, gram)
                     converged = all(machine.solution.certificate.converged for machine in machines)
                     summaries[at] = summarise(_FoldFit(split, classifier, classifier.scores(test), converged))
                 if keeps_starts and machines:

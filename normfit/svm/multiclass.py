@@ -177,7 +177,7 @@ class TrainingSet:
             )
             start = None
             if starts and not problem.is_hard:
-                start = _rescaled_start(starts[index], problem.upper_bounds)
+                start = (_rescaled_start if gram is None else _best_multiple)(starts[index], problem.upper_bounds)
             if gram is None or problem.is_hard:
                 solution = solve(problem, pair_settings, start)
             else:
@@ -239,6 +239,18 @@ class TrainingSet:
         for column, (support, point) in enumerate(zip(supports, points, strict=True)):
             coefficients[index_in_union[support], column] = point.weights[point.alpha > 0]
         return self.rows.take(union), coefficients
+
+
+def _best_multiple(machine: Machine, upper_bounds: Floats) -> Point:
+    """The multiple t of the old alphas whose dual, t sum(alpha) - t^2 |w|^2 / 2, is highest within the new bounds."""
+    certificate = machine.solution.certificate
+    alpha = certificate.point.alpha
+    if certificate.squared_norm <= 0 or (alpha < np.minimum(machine.upper_bounds, upper_bounds)).all():
+        return certificate.point
+    best = alpha.sum() / certificate.squared_norm
+    if best >= upper_bounds[0] / machine.upper_bounds[0]:
+        return _rescaled_start(machine, upper_bounds)
+    return replace(certificate.point, alpha=best * alpha)
 
 
 def _rescaled_start(machine: Machine, upper_bounds: Floats) -> Point:
