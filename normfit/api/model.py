@@ -1,10 +1,12 @@
 """Using a model: predicting and saving."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from normfit.api.display import Display
+from normfit.api.frames import as_frame, as_rows, index_of, label_reader, weights_table, with_index
 from normfit.api.running import engine_for
 from normfit.errors import InputError
 from normfit.fit.predict import Prediction
@@ -12,7 +14,6 @@ from normfit.fit.results import Result
 from normfit.model.models import Model
 from normfit.options import Names, PredictOptions, ReadOptions
 from normfit.output import FilePath, atomic_file, check_destination
-from normfit.table.block import Levels
 from normfit.table.formats import Data
 
 
@@ -28,20 +29,19 @@ class ModelMethods:
         *,
         keep: Names | None = None,
         interval: bool = False,
+        threshold: float | None = None,
         read: ReadOptions | None = None,
         threads: int | None = None,
     ) -> pd.DataFrame:
-        """A row for each row of `data`, as `normfit predict` writes them; `attrs` holds the metrics and warnings."""
+        """A row for each row of `data`, as `normfit predict` writes them; `attrs` holds the metrics and warnings.
 
-        def plain(column: Any) -> Any:
-            return column.spelt(str, None) if isinstance(column, Levels) else column
-
-        options = PredictOptions(keep=keep, interval=interval, read=read, threads=threads)
+        A DataFrame's index is kept, and a dict of single values is one row.
+        """
+        data = as_rows(data)
+        options = PredictOptions(keep=keep, interval=interval, threshold=threshold, read=read, threads=threads)
         with engine_for(options) as engine:
             prediction = Prediction(self.model, data, options, engine)
-            blocks = prediction.blocks()
-            parts = [pd.DataFrame({name: plain(column) for name, column in block.items()}) for block in blocks]
-        frame = pd.concat(parts, ignore_index=True)
+            frame = with_index(as_frame(prediction.blocks(), label_reader(self.model)), index_of(data))
         frame.attrs.update(prediction.summary().items())
         return frame
 
@@ -53,13 +53,20 @@ class ModelMethods:
             stream.write(dump_model(self.model))
 
 
-class ResultMethods(Result, ModelMethods):
+class ResultMethods(Display, Result, ModelMethods):
+    @property
+    def table(self) -> pd.DataFrame:
+        """The weights, with whatever inference the fit has."""
+        return weights_table(self.to_dict())
+
     def save(self, path: FilePath) -> None:
-        """Raises InputError if the fit did not converge, since a saved model carries no warning."""
+        """Raises InputError if the fit did not converge, since predict would give no warning of it."""
         if not self.converged:
             reasons = " ".join(notice.message for notice in self.warnings if notice.code == "not_converged")
             raise InputError(f"The model was not saved. {reasons}")
-        super().save(path)
+        from normfit.fit.record import with_record
+
+        SavedModel(with_record(self)).save(path)
 
     def plot(self, path: FilePath) -> None:
         """Draw the fit as a PNG, SVG or PDF picture."""

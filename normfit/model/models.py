@@ -15,12 +15,14 @@ from normfit.table.block import Block
 
 if TYPE_CHECKING:
     from normfit.svm.multiclass import Classifier
+    from normfit.svm.probability import Sigmoids
 
 
 @dataclass(frozen=True)
 class Model:
     encoding: Encoding
     inputs: tuple[str, ...] = field(default=(), kw_only=True, compare=False)  # never to be saved over
+    record: bytes | None = field(default=None, kw_only=True, compare=False, repr=False)  # JSON: see fit/record.py
 
 
 @dataclass(frozen=True)
@@ -81,3 +83,4 @@ class SvmModel(Model):
     classes: tuple[str, ...]  # with two, the negative and then the positive
     class_of_label: Mapping[str, int]  # under --positive, several labels can share a class
     classifier: "Classifier"
+    sigmoids: "Sigmoids | None" = None  # with --probability
