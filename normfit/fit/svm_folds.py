@@ -78,8 +78,9 @@ class Validator:
     settings: SolverSettings
     row_weights: Floats | None
     search_tolerance: float | None = None  # replaces the candidates' own where the kernel matrix is held
-    _starts: dict[tuple[int, float | None], list[Machine]] = field(default_factory=dict)  # by fold and gamma
-    _fit_count: int = 0
+    # By fold and gamma. A copy made by `replace` starts afresh, as its splits may differ.
+    _starts: dict[tuple[int, float | None], list[Machine]] = field(default_factory=dict, init=False)
+    _fit_count: int = field(default=0, init=False)
 
     def score(self, classes: tuple[str, ...], candidates: list[Hyperparameters]) -> list[HeldOut]:
         def count(fit: _FoldFit) -> tuple[ClassCounts, bool]:

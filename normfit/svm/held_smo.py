@@ -32,7 +32,7 @@ class HeldGram:
 
 def _unsigned(indices: Ints) -> Ints:
     """numba tests a signed index for being negative at every use."""
-    return indices.astype(np.uint32)  # type: ignore[return-value]
+    return indices.astype(np.uint32)
 
 
 def _product(gram: Floats, members: Ints, coefficients: Floats) -> Floats:
