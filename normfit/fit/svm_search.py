@@ -1,7 +1,7 @@
 """The search for C and gamma, of a classifier or a regression.
 
 `auto` starts on a grid of whole decades about values that suit the data. It tries the neighbours of the best point
-until that has none left untried, and then those half a decade away.
+until none of them is better, and then those half a decade away.
 """
 
 import math
@@ -75,8 +75,12 @@ def search(
     """
     grid = _Grid(first, options, scales() if options.searches else None, score, merit_of)
     grid.add(product(grid.C.first, grid.gamma.first))
-    while grid.add(grid.around_best(_DECADE)) and not grid.is_flat:
-        pass
+    # Following ties would slide down to a C so small that only the intercept decides.
+    while True:
+        record = grid.best_merit
+        grid.add(grid.around_best(_DECADE))
+        if grid.best_merit <= record:
+            break
     grid.add(grid.around_best(1))
     places = grid.simplest_first()
     return [grid.candidate(place) for place in places], [grid.outcomes[place] for place in places]
@@ -138,8 +142,8 @@ class _Grid(Generic[Outcome]):
             return replace(recipe, C=_round_value(scales.log_C(recipe), place[0]))
         return replace(recipe, C=options.penalties[place[0]])
 
-    def add(self, places: Iterable[_Place]) -> bool:
-        """Scores those that are new, and says whether any was."""
+    def add(self, places: Iterable[_Place]) -> None:
+        """Scores those that are new."""
         new = [place for place in places if place not in self.outcomes]
         if self._options.searches_C:
             new = [place for place in new if SMALLEST_C <= self.candidate(place).C <= LARGEST_C]
@@ -147,7 +151,6 @@ class _Grid(Generic[Outcome]):
             self.outcomes.update(zip(new, self._score([self.candidate(place) for place in new]), strict=True))
         elif not self.outcomes:
             raise InputError("The columns are too large or too small for any --C to suit them. Add --standardize.")
-        return bool(new)
 
     def simplest_first(self) -> list[_Place]:
         candidates = {place: self.candidate(place) for place in self.outcomes}
@@ -160,9 +163,8 @@ class _Grid(Generic[Outcome]):
         return [place for place in around if (place[0] - C) * (place[1] - gamma) <= 0]
 
     @property
-    def is_flat(self) -> bool:
-        """If all score alike, nothing says which way to go."""
-        return len({self._merit_of(outcome) for outcome in self.outcomes.values()}) == 1
+    def best_merit(self) -> float:
+        return max(map(self._merit_of, self.outcomes.values()))
 
 
 def _round_value(log_centre: float, place: int) -> float:
