@@ -18,6 +18,8 @@ normfit svm data.csv --C 0.01,1,100 --plot path.png
 
 normfit svm cells.csv -y diagnosis --standardize --C 0.1,1,10 --cv 5
 
+normfit svm cars.csv -y mpg --standardize --epsilon 1
+
 normfit svm data.csv --kernel rbf --save model.json --plot fit.png"""
 _LONGEST_COUNT = 17  # digits
 

@@ -8,9 +8,11 @@ from normfit.errors import counted, listing
 from normfit.fit.groups import Group, GroupedResult
 from normfit.fit.results import RegressionResult
 from normfit.fit.svm import SvmResult
+from normfit.fit.svr_result import SvrResult
 from normfit.report.analysis import describe_errors, print_analysis
 from normfit.report.common import print_reading
 from normfit.report.svm import print_svm
+from normfit.report.svr import print_svr
 from normfit.report.text import Column, Printer, number, percent
 
 _MOST_GROUPS = 500  # a longer table shows the first _SHOWN_GROUPS
@@ -25,7 +27,7 @@ def print_groups(out: Printer, result: GroupedResult, *, vectors: int | None = 0
     print_reading(out, result)
     groups = result.groups if len(result.groups) <= _MOST_GROUPS else result.groups[:_SHOWN_GROUPS]
     fitted = [group for group in result.groups if not group.error]
-    out.heading(f"{_kind(fitted[0].fields)} of {result.target}, for each {listing(result.by)}")
+    out.heading(describe_groups(result))
     out.line()
     keys = [Column(name, [group.key[name] for group in groups], is_text=True) for name in result.by]
     sizes = Column("rows", [f"{group.rows['used']:,}" for group in groups])
@@ -43,11 +45,19 @@ def print_groups(out: Printer, result: GroupedResult, *, vectors: int | None = 0
         elif isinstance(own, SvmResult) and (show_is_given or own.path):
             out.heading(f"Group {describe_key(group.key)}")
             print_svm(out, own, vectors, show_is_given)
+        elif isinstance(own, SvrResult) and (show_is_given or own.path):
+            out.heading(f"Group {describe_key(group.key)}")
+            print_svr(out, own, vectors)
+
+
+def describe_groups(result: GroupedResult) -> str:
+    example = next(group for group in result.groups if not group.error)
+    return f"{_kind(example.fields)} of {result.target}, for each {listing(result.by)}"
 
 
 def _kind(fields: dict[str, Any]) -> str:
     if "kernel" in fields:
-        return "SVM"
+        return "Support vector regression" if "epsilon" in fields else "SVM"
     return {"binomial": "Logistic regression", "poisson": "Poisson regression"}.get(fields["family"], "Least squares")
 
 
@@ -76,13 +86,18 @@ def _print_table(out: Printer, first: list[Column], groups: list[Group], last: l
         out.line(f"--json has {' and '.join(left_out)}; --where shows one group in full.", style="dim")
 
 
-def _estimates(group: Group) -> dict[str, tuple[float | None, float | None]]:
-    """Each weight, with its standard error."""
+def weight_lines(group: Group) -> dict[str, dict[str, Any]]:
+    """By name, as in a regression's `inference`. An SVM's lines hold only the weight."""
     if "inference" in group.fields:
-        return {line["name"]: (line["weight"], line["std_error"]) for line in group.inference}
+        return {line["name"]: line for line in group.inference}
     if not group.fields.get("weights"):
         return {}
-    return {name: (weight, None) for name, weight in {"(intercept)": group.intercept, **group.weights}.items()}
+    return {name: {"weight": weight} for name, weight in {"(intercept)": group.intercept, **group.weights}.items()}
+
+
+def _estimates(group: Group) -> dict[str, tuple[float | None, float | None]]:
+    """Each weight, with its standard error."""
+    return {name: (line["weight"], line.get("std_error")) for name, line in weight_lines(group).items()}
 
 
 def _cell(estimate: tuple[float | None, float | None] | None, with_error: bool) -> str:
@@ -101,7 +116,9 @@ def _measures(groups: list[Group], example: dict[str, Any]) -> list[Column]:
     def setting(name: str) -> Column:
         return column(name, lambda fields: "inf" if fields[name] is None else number(fields[name], _ERROR_DIGITS))
 
-    if "kernel" in example:
+    if "epsilon" in example:
+        columns = [setting("C"), column("RMSE", lambda fields: number(fields["metrics"]["rmse"], 4))]
+    elif "kernel" in example:
         columns = [setting("C"), column("accuracy", lambda fields: percent(fields["metrics"]["accuracy"]))]
     elif example["family"] == "gaussian":
         columns = [column("R²", lambda fields: number(fields["r_squared"], 4))]
@@ -119,4 +136,5 @@ def _measures(groups: list[Group], example: dict[str, Any]) -> list[Column]:
 def _remark(group: Group) -> str:
     if group.error:
         return "not fitted"
-    return ", ".join(dict.fromkeys(warning["code"] for warning in group.warnings))
+    codes = list(dict.fromkeys(warning["code"] for warning in group.warnings))
+    return f"{codes[0]} +{len(codes) - 1}" if len(codes) > 1 else "".join(codes)  # all would crowd out the weights

@@ -122,7 +122,7 @@ class TrainingSet:
             variance += np.var(means + self.scaling.centre)
         return float(1 / (self.rows.width * variance)) if variance else 1.0
 
-    def _kernel(self, recipe: Hyperparameters) -> Kernel | None:
+    def kernel_for(self, recipe: Hyperparameters) -> Kernel | None:
         if recipe.kernel == "linear":
             return None
         gamma = self.default_gamma(recipe.standardize) if recipe.gamma is None else recipe.gamma
@@ -141,7 +141,7 @@ class TrainingSet:
         return np.array([recipe.C * weights.get(label, 1.0) for label in range(self.class_count)])
 
     def gram(self, recipe: Hyperparameters) -> Floats | None:
-        kernel = self._kernel(recipe)
+        kernel = self.kernel_for(recipe)
         return kernel.gram(self.rows) if kernel else None
 
     def fit(
@@ -152,7 +152,7 @@ class TrainingSet:
         gram: Floats | None = None,
     ) -> tuple[Classifier, list[Machine]]:
         """`starts` are the machines of another C on the same rows, and `gram` is what `self.gram(recipe)` gave."""
-        kernel = self._kernel(recipe)
+        kernel = self.kernel_for(recipe)
         class_upper_bounds = self._class_upper_bounds(recipe)
         pairs = list(combinations(np.unique(self.labels).tolist(), 2))
         is_binary = len(pairs) == 1
@@ -181,7 +181,11 @@ class TrainingSet:
             )
             start = None
             if starts and not problem.is_hard:
-                start = (_rescaled_start if gram is None else _best_multiple)(starts[index], problem.upper_bounds)
+                earlier = starts[index]
+                if gram is None:
+                    start = earlier.solution.certificate.point.for_bounds(earlier.upper_bounds, problem.upper_bounds)
+                else:
+                    start = _best_multiple(earlier, problem.upper_bounds)
             if gram is None or problem.is_hard:
                 solution = solve(problem, pair_settings, start)
             else:
@@ -253,15 +257,5 @@ def _best_multiple(machine: Machine, upper_bounds: Floats) -> Point:
         return certificate.point
     best = alpha.sum() / certificate.squared_norm
     if best >= upper_bounds[0] / machine.upper_bounds[0]:
-        return _rescaled_start(machine, upper_bounds)
+        return certificate.point.for_bounds(machine.upper_bounds, upper_bounds)
     return replace(certificate.point, alpha=best * alpha)
-
-
-def _rescaled_start(machine: Machine, upper_bounds: Floats) -> Point:
-    """Alphas at the old C go to the new one. If none was at it, a larger C changes nothing."""
-    point = machine.solution.certificate.point
-    is_below_both = (point.alpha < np.minimum(machine.upper_bounds, upper_bounds)).all()
-    was_hard = np.isinf(machine.upper_bounds[0])
-    if is_below_both or was_hard:
-        return point
-    return replace(point, alpha=point.alpha / machine.upper_bounds * upper_bounds)
