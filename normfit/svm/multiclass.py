@@ -13,7 +13,8 @@ from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix, csr
 from normfit.options import no_progress
 from normfit.parallel import ordered_map
-from normfit.svm.kernel_solver import max_fits_at_once
+from normfit.svm.held_smo import HeldGram
+from normfit.svm.kernel_solver import max_fits_at_once, solve_kernel
 from normfit.svm.kernels import Kernel
 from normfit.svm.problem import Point, Problem
 from normfit.svm.scaling import Scaling, column_moments
@@ -139,10 +140,18 @@ class TrainingSet:
         weights = recipe.class_weights or {}
         return np.array([recipe.C * weights.get(label, 1.0) for label in range(self.class_count)])
 
+    def gram(self, recipe: Hyperparameters) -> Floats | None:
+        kernel = self.kernel_for(recipe)
+        return kernel.gram(self.rows) if kernel else None
+
     def fit(
-        self, recipe: Hyperparameters, settings: SolverSettings, starts: list[Machine] | None = None
+        self,
+        recipe: Hyperparameters,
+        settings: SolverSettings,
+        starts: list[Machine] | None = None,
+        gram: Floats | None = None,
     ) -> tuple[Classifier, list[Machine]]:
-        """`starts` are the machines of another C on the same rows."""
+        """`starts` are the machines of another C on the same rows, and `gram` is what `self.gram(recipe)` gave."""
         kernel = self.kernel_for(recipe)
         class_upper_bounds = self._class_upper_bounds(recipe)
         pairs = list(combinations(np.unique(self.labels).tolist(), 2))
@@ -173,8 +182,15 @@ class TrainingSet:
             start = None
             if starts and not problem.is_hard:
                 earlier = starts[index]
-                start = earlier.solution.certificate.point.for_bounds(earlier.upper_bounds, problem.upper_bounds)
-            return Machine(members, problem.signs, problem.upper_bounds, solve(problem, pair_settings, start))
+                if gram is None:
+                    start = earlier.solution.certificate.point.for_bounds(earlier.upper_bounds, problem.upper_bounds)
+                else:
+                    start = _best_multiple(earlier, problem.upper_bounds)
+            if gram is None or problem.is_hard:
+                solution = solve(problem, pair_settings, start)
+            else:
+                solution = solve_kernel(problem, pair_settings, start, HeldGram(gram, members))
+            return Machine(members, problem.signs, problem.upper_bounds, solution)
 
         largest_pair = int(np.sort(np.bincount(self.labels))[-2:].sum())
         # A linear machine's steps are too small to run side by side.
@@ -231,3 +247,15 @@ class TrainingSet:
         for column, (support, point) in enumerate(zip(supports, points, strict=True)):
             coefficients[index_in_union[support], column] = point.weights[point.alpha > 0]
         return self.rows.take(union), coefficients
+
+
+def _best_multiple(machine: Machine, upper_bounds: Floats) -> Point:
+    """The multiple t of the old alphas whose dual, t sum(alpha) - t^2 |w|^2 / 2, is highest within the new bounds."""
+    certificate = machine.solution.certificate
+    alpha = certificate.point.alpha
+    if certificate.squared_norm <= 0 or (alpha < np.minimum(machine.upper_bounds, upper_bounds)).all():
+        return certificate.point
+    best = alpha.sum() / certificate.squared_norm
+    if best >= upper_bounds[0] / machine.upper_bounds[0]:
+        return certificate.point.for_bounds(machine.upper_bounds, upper_bounds)
+    return replace(certificate.point, alpha=best * alpha)
