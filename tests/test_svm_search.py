@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 
 from normfit import fit_svm
 from normfit.fit.folds import Split
-from normfit.fit.svm_folds import Validator, held_out_scores
+from normfit.fit.svm_folds import Validator
 from normfit.fit.svm_search import Scales, search
 from normfit.numerics.matrix import Matrix
 from normfit.options import SvmOptions
@@ -98,7 +98,7 @@ def test_folds_learn_from_their_training_rows_alone():
     validator = replace(used, splits=splits)  # must not start from the alphas of other rows
     for recipe, outcome in zip(recipes, validator.score(("a", "b"), recipes), strict=True):
         accuracies = []
-        for split, _, scores in held_out_scores(*arguments, recipe, splits, SolverSettings(), row_weights=None):
+        for ((split, scores),) in replace(validator).fit_folds([recipe], lambda fit: (fit.split, fit.scores)):
             peer = make_pipeline(StandardScaler(), SVC(C=recipe.C, gamma=0.5, tol=1e-9))
             peer.fit(rows[split.training], labels[split.training])
             assert scores[:, 0] == pytest.approx(peer.decision_function(rows[split.held_out]), abs=1e-3)

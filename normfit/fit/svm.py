@@ -21,7 +21,7 @@ from normfit.fit.results import NOT_IN_JSON, Result
 from normfit.fit.svm_folds import Validator
 from normfit.fit.svm_path import FitAtC, fit_path
 from normfit.fit.svm_probability import SIGMOID_FOLDS, Calibration, calibrate, training_log_loss
-from normfit.fit.svm_search import Scales, merit, search
+from normfit.fit.svm_search import Scales, in_typed_order, merit, search
 from normfit.fit.svm_splits import svm_splits
 from normfit.fit.svm_warnings import leaked_labels, not_converged, one_class_predicted
 from normfit.model.metrics import Metrics
@@ -218,6 +218,7 @@ def _choose(
     outcomes, converged = [one.metrics for one in held_out], all(one.converged for one in held_out)
     tried = [{"C": finite_or_none(one.C)} | ({"gamma": one.gamma} if one.gamma else {}) for one in candidates]
     best, validation = folds.choose(tried, outcomes)
+    validation = in_typed_order(validation, options)
     message = "A fit in a fold of --cv did not converge, so its score is rough."
     return candidates[best], validation, [] if converged else [Notice("not_converged", message)]
 

@@ -1,6 +1,5 @@
 """Cross-validation of a classifier over several values of C and gamma."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -43,22 +42,6 @@ def fold_matrices(rows: Matrix, split: Split) -> tuple[Matrix, Matrix]:
     return rows.take(split.training), rows.take(split.held_out)
 
 
-def held_out_scores(
-    rows: Matrix,
-    labels: Ints,
-    class_count: int,
-    candidate: Hyperparameters,
-    splits: list[Split],
-    settings: SolverSettings,
-    *,
-    row_weights: Floats | None,
-) -> list[tuple[Split, Classifier, Floats]]:
-    """Each fold's classifier, and its scores of the held-out rows, with a column for each of its machines."""
-    validator = Validator(rows, labels, class_count, splits, settings, row_weights)
-    folds = validator.fit_folds([candidate], lambda fit: (fit.split, fit.classifier, fit.scores))
-    return [only for (only,) in folds]
-
-
 @dataclass(frozen=True)
 class _FoldFit:
     split: Split
@@ -77,7 +60,6 @@ class Validator:
     splits: list[Split]
     settings: SolverSettings
     row_weights: Floats | None
-    search_tolerance: float | None = None  # replaces the candidates' own where the kernel matrix is held
     # By fold and gamma. A copy made by `replace` starts afresh, as its splits may differ.
     _starts: dict[tuple[int, float | None], list[Machine]] = field(default_factory=dict, init=False)
     _fit_count: int = field(default=0, init=False)
@@ -119,10 +101,7 @@ class Validator:
                 for at in places:
                     if holds_gram and gram is None:
                         gram = training.gram(candidates[at])
-                    recipe = candidates[at]
-                    if gram is not None and self.search_tolerance and math.isfinite(recipe.C):
-                        recipe = replace(recipe, tolerance=self.search_tolerance)
-                    classifier, machines = training.fit(recipe, quiet, machines, gram)
+                    classifier, machines = training.fit(candidates[at], quiet, machines, gram)
                     converged = all(machine.solution.certificate.converged for machine in machines)
                     summaries[at] = summarise(_FoldFit(split, classifier, classifier.scores(test), converged))
                 if keeps_starts and machines:

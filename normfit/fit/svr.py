@@ -14,7 +14,7 @@ from normfit.fit.dataset import Dataset, Rows, Source, with_plan
 from normfit.fit.folds import Folds, Split
 from normfit.fit.groups import GroupedResult, fit_groups
 from normfit.fit.svm import MOST_SHOWN_COLUMNS, checked_row_weights, column_sds_of, first_recipe
-from normfit.fit.svm_search import Scales, merit, search
+from normfit.fit.svm_search import Scales, in_typed_order, merit, search
 from normfit.fit.svm_splits import svm_splits
 from normfit.fit.svm_warnings import unfinished_fit
 from normfit.fit.svr_result import SvrResult
@@ -191,6 +191,7 @@ def _choose(
     tried = [{"C": finite_or_none(one.C)} | ({"gamma": one.gamma} if one.gamma else {}) for one in candidates]
     best, validation = folds.choose(tried, [one.errors.metrics() for one in held_out])
     converged = all(one.converged for one in held_out)
+    validation = in_typed_order(validation, options)
     message = "A fit in a fold of --cv did not converge, so its score is rough."
     return candidates[best], validation, [] if converged else [Notice("not_converged", message)]
 

@@ -23,7 +23,6 @@ from normfit.options.fitting import COLUMNS, KERNEL, MODEL, SOLVER, VALIDATION, 
 
 LINEAR_TOLERANCE = 1e-9
 KERNEL_TOLERANCE = 1e-6
-_SEARCH_TOLERANCE = 1e-4  # margins come to about 1e-3, which changes few held-out predictions
 _LOOSEST_TOLERANCE = 1e-4  # margins may be off by 1000 times this, and those of 0 and 1 must stay apart
 SMALLEST_C = 1e-30
 LARGEST_C = 1e30
@@ -175,11 +174,6 @@ class SvmOptions(FitOptions):
         if self.tol is not None:
             return as_number(self.tol, "--tol")
         return LINEAR_TOLERANCE if self.kernel == "linear" else KERNEL_TOLERANCE
-
-    @property
-    def search_tolerance(self) -> float:
-        """For the folds of a large search with a kernel. The chosen values are fitted to `tolerance`."""
-        return _SEARCH_TOLERANCE if self.tol is None else self.tolerance
 
     @cached_property
     def class_weights(self) -> Literal["balanced"] | dict[str, float] | None:

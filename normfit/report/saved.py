@@ -15,9 +15,10 @@ from normfit.model.grouped import GroupedModel
 from normfit.model.models import Model, RegressionModel
 from normfit.model.saved import DAMAGE, damaged_model, read_model
 from normfit.model.svr import SvrModel
-from normfit.report.common import print_metrics, print_validation
+from normfit.report.common import print_metrics
 from normfit.report.comparison import print_comparison
 from normfit.report.formats import MarkdownPrinter
+from normfit.report.penalties import print_svm_search
 from normfit.report.results import print_result
 from normfit.report.text import Printer
 
@@ -76,7 +77,7 @@ def _print_one(out: Printer, shown: ShownModel) -> None:
         print_comparison(out, {PurePath(shown.path).stem: record})
         if record.get("metrics"):
             print_metrics(out, "Training rows", record["metrics"])
-        print_validation(out, record.get("cross_validation"))
+        print_svm_search(out, record.get("cross_validation"))
     out.line()
     if shown.model.record is not None:
         out.line(f"Fitted by: {_command(record)}")

@@ -11,7 +11,8 @@ from normfit.fit.machines import MachineResult, total_slack_counts
 from normfit.fit.svm import SvmResult
 from normfit.fit.svr_result import SvrResult
 from normfit.numerics.arrays import Ints
-from normfit.report.common import print_metrics, print_validation
+from normfit.report.common import print_metrics
+from normfit.report.penalties import print_svm_search
 from normfit.report.text import Column, Printer, number, percent, weights_to_list
 from normfit.svm.slack import CATEGORIES
 
@@ -54,7 +55,7 @@ def print_svm(out: Printer, result: SvmResult, show: int | None, show_is_given: 
                 _print_machine(out, result, machine, show)
     if result.metrics:
         print_metrics(out, "Training rows", result.metrics)
-    print_validation(out, result.cross_validation)
+    print_svm_search(out, result.cross_validation)
 
 
 def _versus(machine: MachineResult) -> str:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from normfit.fit.svr_result import SvrResult
-from normfit.report.common import print_metrics, print_validation
+from normfit.report.common import print_metrics
+from normfit.report.penalties import print_svm_search
 from normfit.report.svm import (
     category_name,
     describe_duality_gap,
@@ -46,7 +47,7 @@ def print_svr(out: Printer, result: SvrResult, show: int | None) -> None:
     target = result.model.encoding.target
     scale = f", on the scale of {target.column}" if target.kind == "log" else ""
     print_metrics(out, f"Training rows{scale}", result.metrics)
-    print_validation(out, result.cross_validation)
+    print_svm_search(out, result.cross_validation)
 
 
 def _print_path(out: Printer, path: list[dict[str, Any]]) -> None:
