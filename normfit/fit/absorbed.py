@@ -24,12 +24,14 @@ from normfit.fit.fold_fits import (
     with_validation,
 )
 from normfit.fit.folds import Folds, Scores
+from normfit.fit.lasso import unproven_weights
+from normfit.fit.lasso_search import Penalties, first_steps, search_lassos, settings_of, unproven_folds
 from normfit.fit.least_squares import full_leverage_notices, in_file_terms
 from normfit.fit.penalty_search import choose_ridge
 from normfit.fit.regression_fit import Fit
 from normfit.fit.standard_errors import require_clusters
 from normfit.model.absorbed import AbsorbedModel, Effect
-from normfit.model.metrics import ErrorSums
+from normfit.model.metrics import ErrorSums, Metrics
 from normfit.numerics.arrays import Floats
 from normfit.numerics.double_double import Number, rounded
 from normfit.options import RegressionOptions
@@ -37,6 +39,7 @@ from normfit.regression.basis import Basis
 from normfit.regression.diagnosis import Diagnosis
 from normfit.regression.estimability import NullSpace
 from normfit.regression.inference import Inference, infer
+from normfit.regression.lasso import LassoPath, LassoSolution
 from normfit.regression.moments import Moments
 from normfit.regression.solve import Solution, centred_gram, solve
 from normfit.table.block import Block
@@ -113,6 +116,11 @@ class _WithinEquation:
         squares = self._whole_basis.plain_squares(centred_gram(moments, has_intercept=True))[1:]
         return np.where(squares > self._noise**2, squares, 0.0) / moments.total_weight
 
+    @property
+    def total(self) -> float:
+        """The target's sum of squares about its mean."""
+        return float(self.variances[-1] * self.demeaning.moments.total_weight)
+
     @cached_property
     def _noise(self) -> Floats:
         moments = self.demeaning.moments
@@ -127,7 +135,7 @@ class _WithinEquation:
         scales = self.variances if self.standardize else np.ones(len(self._noise))
         return _WithinBasis(links, whole.has_log[1:], False, self._noise, scales)
 
-    def _moments(self, *, exact: bool) -> Moments:
+    def moments(self, *, exact: bool) -> Moments:
         gram = self.dataset.sum(partial(self.demeaning.gram, self.select, exact=exact), "Demeaning")
         varies = (np.diag(rounded(gram)) > self._noise**2).astype(float)  # the others hold only rounding
         return replace(self.demeaning.moments, keys=range(len(gram)), gram=gram * np.outer(varies, varies))
@@ -135,7 +143,7 @@ class _WithinEquation:
     def solve(self, ridges: Sequence[float]) -> tuple["_WithinEquation", list[Solution]]:
         """The solutions are those of the equation that comes with them."""
         for exact in (False, True):
-            moments = self._moments(exact=exact)
+            moments = self.moments(exact=exact)
             solutions = [solve(moments, self._basis, ridge) for ridge in ridges]
             if not any(solution.is_in_doubt or solution.needs_correction for solution in solutions):
                 break
@@ -145,7 +153,23 @@ class _WithinEquation:
             return lone.solve(ridges)
         return self, solutions
 
-    def model(self, solution: Solution, null_space: NullSpace | None = None) -> AbsorbedModel:
+    def lasso_path(self, moments: Moments, ridge: float) -> LassoPath:
+        return LassoPath(moments, self._basis, ridge, self.standardize, np.sqrt(self.variances[:-1]))
+
+    def solve_lassos(self, candidates: Sequence[Penalties]) -> dict[Penalties, LassoSolution]:
+        """The equation must have lone centres, since any others would change the penalty."""
+        solutions: dict[Penalties, LassoSolution] = {}
+        for exact in (False, True) if candidates else ():
+            moments = self.moments(exact=exact)
+            for ridge in {candidate.ridge for candidate in candidates}:
+                path = self.lasso_path(moments, ridge)
+                own = sorted((candidate for candidate in candidates if candidate.ridge == ridge), reverse=True)
+                solutions |= {candidate: path.solve(candidate.lasso) for candidate in own}
+            if not any(solution.is_in_doubt for solution in solutions.values()):
+                break
+        return solutions
+
+    def model(self, solution: Solution | LassoSolution, null_space: NullSpace | None = None) -> AbsorbedModel:
         coefficients = rounded(solution.coefficients).copy()
         directions = null_space.directions if null_space else np.zeros((len(coefficients), 0))
         projection = self.demeaning.projection
@@ -170,22 +194,55 @@ def with_fixed_effects(source: Source, options: RegressionOptions) -> Fit:
     if dataset.encoding.width == 1:
         raise InputError("--absorb needs a feature beside the effects, and none is left. Name one in --features.")
     require_clusters(dataset)
-    # Standardising needs the spread of the file's own powers and products.
-    lone_centres = options.has_ridge and options.standardize
+    # Standardising needs the spread of the file's own powers and products, and the lasso needs their weights.
+    lone_centres = options.has_lasso or (options.has_ridge and options.standardize)
     equation_of = partial(
         _WithinEquation.of, dataset, sample, standardize=options.standardize, lone_centres=lone_centres
     )
 
-    def fit_with(ridge: float) -> Fit:
-        equation, (solution,) = equation_of(every_row).solve([ridge])
-        return replace(_summarise(equation, solution, options), ridge=ridge)
-
+    equation = equation_of(every_row)
     if (folds := Folds.of(options)) is None:
-        return fit_with(options.ridges[0])
+        return _fit(equation, Penalties((options.lassos or [0.0])[0], options.ridges[0]), options)
     validation = _Validation(dataset, cut_folds(folds, dataset), equation_of)
-    ridge, report = choose_ridge(validation.score, dataset, validation.folds, options)
-    fits = validation.fits(ridge)
-    return with_validation(fit_with(ridge), report, fits, validation.notices())
+    if options.has_lasso:
+        chosen, report = _choose_lasso(equation, validation, options)
+    else:
+        ridge, report = choose_ridge(validation.score_ridges, dataset, validation.folds, options)
+        chosen = Penalties(0.0, ridge)
+    fits = validation.fits(chosen)
+    return with_validation(_fit(equation, chosen, options), report, fits, validation.notices())
+
+
+def _fit(equation: _WithinEquation, chosen: Penalties, options: RegressionOptions) -> Fit:
+    if chosen.lasso:
+        fit = _summarise_lasso(equation, equation.solve_lassos([chosen])[chosen], chosen.lasso)
+    else:
+        equation, (solution,) = equation.solve([chosen.ridge])
+        fit = _summarise(equation, solution, options)
+    return replace(fit, ridge=chosen.ridge)
+
+
+def _choose_lasso(
+    equation: _WithinEquation, validation: "_Validation", options: RegressionOptions
+) -> tuple[Penalties, Metrics]:
+    folds = validation.folds
+    tried: dict[Penalties, Scores] = {}
+
+    def score(lassos: list[float]) -> list[Metrics | None]:
+        new = [Penalties(lasso, ridge) for ridge in options.ridges for lasso in lassos]
+        tried.update(zip(new, validation.score(new), strict=True))
+        by_lasso = [[tried[Penalties(lasso, ridge)].pooled for ridge in options.ridges] for lasso in lassos]
+        return [own[folds.best(own)] for own in by_lasso]
+
+    if options.searches_lasso:
+        moments = equation.moments(exact=False)
+        is_wide = moments.rows <= equation.encoding.width + equation.demeaning.projection.rank
+        search_lassos(score, folds, first_steps(equation.lasso_path(moments, 0.0), is_wide=is_wide))
+    else:
+        score(options.lassos)
+    candidates = list(tried)
+    best, report = folds.choose_by(settings_of(candidates), list(tried.values()))
+    return candidates[best], report
 
 
 def _check_size(absorbed: Sequence[str], width: int, survey: Survey) -> None:
@@ -238,22 +295,31 @@ class _Validation:
         self._dataset, self.folds, self._equation_of = dataset, folds, equation_of
         self._unseen = unseen_levels(dataset, folds)
         _require_shared_levels(dataset, folds, self._unseen)
-        self._kept: dict[float, list[AbsorbedModel]] = {}
+        self._kept: dict[Penalties, list[AbsorbedModel]] = {}
         self._scored_rows = 0
+        self._worst_gap = 0.0
         self._converged = True
 
-    def _models(self, fold: int, ridges: list[float]) -> list[AbsorbedModel]:
-        equation, solutions = self._equation_of(partial(_training_rows, self.folds, fold)).solve(ridges)
+    def _models(self, fold: int, candidates: list[Penalties]) -> list[AbsorbedModel]:
+        unsolved = self._equation_of(partial(_training_rows, self.folds, fold))
+        plain = [candidate for candidate in candidates if not candidate.lasso]
+        equation, solved = unsolved.solve([candidate.ridge for candidate in plain]) if plain else (unsolved, [])
+        lassos = equation.solve_lassos([candidate for candidate in candidates if candidate.lasso])
+        self._worst_gap = max([self._worst_gap, *(solution.gap for solution in lassos.values())])
         self._converged &= equation.demeaning.projection.converged
-        return [equation.model(solution) for solution in solutions]
+        solutions: dict[Penalties, Solution | LassoSolution] = {**dict(zip(plain, solved, strict=True)), **lassos}
+        return [equation.model(solutions[candidate]) for candidate in candidates]
 
-    def score(self, ridges: list[float]) -> list[Scores]:
+    def score_ridges(self, ridges: list[float]) -> list[Scores]:
+        return self.score([Penalties(0.0, ridge) for ridge in ridges])
+
+    def score(self, candidates: list[Penalties]) -> list[Scores]:
         by_fold = []
         for fold in range(self.folds.count):
-            models = self._models(fold, ridges)
-            if len(ridges) == 1:  # the effects of every fold and ridge would take too much memory
-                self._kept.setdefault(ridges[0], []).append(models[0])
-            totals = [ErrorSums() for _ in ridges]
+            models = self._models(fold, candidates)
+            if len(candidates) == 1:  # the effects of every fold and candidate would take too much memory
+                self._kept.setdefault(candidates[0], []).append(models[0])
+            totals = [ErrorSums() for _ in candidates]
             task = partial(_fold_errors, models, self._unseen, self.folds, fold)
             for errors in self._dataset.map(task, "Validating"):
                 totals = [total + more for total, more in zip(totals, errors, strict=True)]
@@ -261,20 +327,56 @@ class _Validation:
         self._scored_rows = sum(totals[0].count for totals in by_fold)
         return [Scores.of(errors) for errors in zip(*by_fold, strict=True)]
 
-    def fits(self, ridge: float) -> FoldFits:
-        models = self._kept.get(ridge) or [self._models(fold, [ridge])[0] for fold in range(self.folds.count)]
+    def fits(self, chosen: Penalties) -> FoldFits:
+        models = self._kept.get(chosen) or [self._models(fold, [chosen])[0] for fold in range(self.folds.count)]
         return FoldFits(self.folds, self._unseen, models)
 
     def notices(self) -> list[Notice]:
         why = "each has a level that no {others} holds, or levels that no {others} links"
         columns = [*self._dataset.encoding.absorbed, *self._unseen]
         unscored = unscored_notices(self._dataset, self.folds, self._scored_rows, why, columns)
-        return unscored if self._converged else [_not_converged(" in a fold"), *unscored]
+        unsettled = [] if self._converged else [_not_converged(" in a fold")]
+        return [*unsettled, *unscored, *unproven_folds(self._worst_gap)]
 
 
 def _not_converged(where: str = "") -> Notice:
     message = f"The fixed effects did not converge{where}, so the weights are not final."
     return Notice("not_converged", f"{message} Their levels are too weakly linked, or --weights span too wide a range.")
+
+
+def _within_fit(
+    equation: _WithinEquation,
+    model: AbsorbedModel,
+    coefficients: Floats,
+    notices: list[Notice],
+    rss: float,
+    explained_within: float,
+) -> Fit:
+    encoding = equation.encoding
+    return Fit(
+        dataset=equation.dataset,
+        model=model,
+        coefficients=coefficients,
+        rss=rss,
+        explained=max(equation.total - rss, 0.0),
+        inference=Inference.undefined(len(coefficients)),
+        notices=notices,
+        column_sds=np.sqrt(equation.variances[:-1]) if equation.standardize else None,
+        extras={
+            "absorbed": {name: len(encoding.levels[name]) for name in encoding.absorbed},
+            "within_r_squared": explained_within / (explained_within + rss) if explained_within + rss else None,
+        },
+    )
+
+
+def _summarise_lasso(equation: _WithinEquation, solution: LassoSolution, lasso: float) -> Fit:
+    """Lone centres move only the effects, so the weights are in the file's terms already."""
+    notices = unproven_weights(solution)
+    if not equation.demeaning.projection.converged:
+        notices.append(_not_converged())
+    model = equation.model(solution)
+    fit = _within_fit(equation, model, rounded(solution.coefficients), notices, solution.rss, solution.explained)
+    return replace(fit, extras=fit.extras | {"lasso": lasso, "duality_gap": solution.gap})
 
 
 def _summarise(equation: _WithinEquation, solution: Solution, options: RegressionOptions) -> Fit:
@@ -293,23 +395,8 @@ def _summarise(equation: _WithinEquation, solution: Solution, options: Regressio
         message = f"There are too many relations among {effects} to count, so the standard errors may be too large."
         notices.append(Notice("rank_bound", f"{message} Absorb fewer columns.", encoding.absorbed))
 
-    rss, explained_within = solution.sums_of_squares
-    total = float(equation.variances[-1] * solution.moments.total_weight)
-    fit = Fit(
-        dataset=dataset,
-        model=equation.model(solution, None if solution.is_penalised else NullSpace.of(solution, is_dependent)),
-        coefficients=coefficients,
-        rss=rss,
-        explained=max(total - rss, 0.0),
-        inference=Inference.undefined(len(coefficients)),
-        notices=notices,
-        rank=solution.rank,
-        column_sds=np.sqrt(equation.variances[:-1]) if options.standardize else None,
-        extras={
-            "absorbed": {name: len(encoding.levels[name]) for name in encoding.absorbed},
-            "within_r_squared": explained_within / (explained_within + rss) if explained_within + rss else None,
-        },
-    )
+    model = equation.model(solution, None if solution.is_penalised else NullSpace.of(solution, is_dependent))
+    fit = replace(_within_fit(equation, model, coefficients, notices, *solution.sums_of_squares), rank=solution.rank)
     if solution.is_penalised:
         return fit
 
@@ -322,7 +409,7 @@ def _summarise(equation: _WithinEquation, solution: Solution, options: Regressio
     inference = infer(solution, coefficients, options.confidence, meat, absorbed=effects_rank)
     if meat:
         notices += full_leverage_notices(encoding, np.isnan(inference.std_error) & solution.kept)
-    adjusted = 1 - inference.residual_sd**2 * (rows - 1) / total if total else np.nan
+    adjusted = 1 - inference.residual_sd**2 * (rows - 1) / equation.total if equation.total else np.nan
     return replace(
         fit,
         inference=replace(inference, adjusted_r_squared=adjusted),

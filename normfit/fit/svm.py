@@ -18,8 +18,10 @@ from normfit.fit.groups import GroupedResult, fit_groups
 from normfit.fit.labels import Classes, check_labels
 from normfit.fit.machines import MachineResult
 from normfit.fit.results import NOT_IN_JSON, Result
-from normfit.fit.svm_folds import held_out_metrics
+from normfit.fit.svm_folds import Validator
 from normfit.fit.svm_path import FitAtC, fit_path
+from normfit.fit.svm_probability import SIGMOID_FOLDS, Calibration, calibrate, training_log_loss
+from normfit.fit.svm_search import Scales, in_typed_order, merit, search
 from normfit.fit.svm_splits import svm_splits
 from normfit.fit.svm_warnings import leaked_labels, not_converged, one_class_predicted
 from normfit.model.metrics import Metrics
@@ -33,7 +35,7 @@ from normfit.svm.scaling import column_moments
 from normfit.svm.solution import SolverSettings
 from normfit.table.formats import Data
 
-_MOST_SHOWN_COLUMNS = 12
+MOST_SHOWN_COLUMNS = 12
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -55,6 +57,7 @@ class SvmResult(Result):
     row_classes: Ints = field(metadata=NOT_IN_JSON)
     column_sds: Floats = field(metadata=NOT_IN_JSON)  # of the design, in the file's units
     weighted_by: str | None = field(metadata=NOT_IN_JSON)
+    calibration: Calibration | None = field(metadata=NOT_IN_JSON)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "machines" or len(self.machines) > 1:
@@ -65,7 +68,7 @@ class SvmResult(Result):
         own = Result.to_dict(self)
         if len(self.machines) > 1:
             return own | {"machines": [machine.to_dict() for machine in self.machines]}
-        return own | self.machines[0].to_dict() | {"converged": self.converged}
+        return own | self.machines[0].to_dict() | {"converged": self.converged, "metrics": self.metrics}
 
 
 @dataclass(frozen=True)
@@ -93,8 +96,14 @@ def classify(source: Source, options: SvmOptions) -> SvmResult:
         options.max_sweeps or SolverSettings.max_sweeps, options.warm_start, source.engine.progress
     )
     chosen, validation, notices = _choose(examples, options, settings)
+    calibration = None
+    if options.probability:  # before the rows are scaled in place
+        recipe = chosen if validation else replace(chosen, C=options.penalties[-1])
+        calibration = _calibrate(examples, options, recipe, settings)
+        notices += calibration.notices
+        validation = validation and validation | {"log_loss": calibration.held_out_log_loss}
 
-    points = examples.design.toarray().copy() if examples.design.width <= _MOST_SHOWN_COLUMNS else None
+    points = examples.design.toarray().copy() if examples.design.width <= MOST_SHOWN_COLUMNS else None
     training = TrainingSet.prepare(
         examples.design, examples.labels, len(classes.names), chosen, row_weights=examples.row_weights
     )
@@ -103,9 +112,12 @@ def classify(source: Source, options: SvmOptions) -> SvmResult:
     fits = fit_path(training, chosen, penalties, settings, model_of=model_of, row_numbers=examples.row_numbers)
     has_path = len(fits) > 1
     last = fits[-1]
+    if calibration:
+        metrics = {"log_loss": training_log_loss(training, last.model.classifier, calibration.sigmoids), **last.metrics}
+        last = fits[-1] = replace(last, model=replace(last.model, sigmoids=calibration.sigmoids), metrics=metrics)
     machines, kernel = last.machines, last.model.classifier.kernel
 
-    column_sds = _column_sds(training)
+    column_sds = column_sds_of(training)
     for fit in fits:
         notices += not_converged(fit, options, settings, name_C=has_path)
     notices += one_class_predicted(
@@ -135,6 +147,7 @@ def classify(source: Source, options: SvmOptions) -> SvmResult:
         row_classes=examples.labels,
         column_sds=column_sds,
         weighted_by=dataset.plan.weights,
+        calibration=calibration,
     )
 
 
@@ -149,7 +162,7 @@ def _labels_and_numbers(target: str, class_of_label: Mapping[str, int], rows: Ro
     return rows.block.levels[target].recoded(class_of_label), rows.numbers
 
 
-def _row_weights(rows: Rows) -> Floats:
+def checked_row_weights(rows: Rows) -> Floats:
     assert rows.weights is not None
     for weight in (rows.weights.min(), rows.weights.max()):
         if not SMALLEST_C <= weight <= LARGEST_C:
@@ -168,17 +181,14 @@ def _read(source: Source, options: SvmOptions) -> _Examples:
     require_usage(options.metric != "auc" or len(classes.names) == 2, "--metric auc needs two classes. Add --positive.")
     parts = dataset.map(partial(_labels_and_numbers, target, classes.of_label), "Loading")
     labels, row_numbers = map(np.concatenate, zip(*parts, strict=True))
-    row_weights = np.concatenate(list(dataset.map(_row_weights, "Loading"))) if plan.weights else None
+    row_weights = np.concatenate(list(dataset.map(checked_row_weights, "Loading"))) if plan.weights else None
     notices = leaked_labels(dataset, classes)
     design = dataset.design(dataset.encoding)
     return _Examples(dataset, classes, design, labels, row_numbers, row_weights, notices)
 
 
-def _choose(
-    examples: _Examples, options: SvmOptions, settings: SolverSettings
-) -> tuple[Hyperparameters, Metrics | None, list[Notice]]:
-    """The values to fit, and the cross-validation that chose them."""
-    first = Hyperparameters(
+def first_recipe(options: SvmOptions) -> Hyperparameters:
+    return Hyperparameters(
         C=options.penalties[0],
         gamma=options.gammas[0],
         tolerance=options.tolerance,
@@ -186,27 +196,49 @@ def _choose(
         degree=options.poly_degree,
         coef0=float(options.coef0 or 0),
         standardize=options.standardize,
-        class_weights=examples.classes.weights(options.class_weights),
     )
+
+
+def _choose(
+    examples: _Examples, options: SvmOptions, settings: SolverSettings
+) -> tuple[Hyperparameters, Metrics | None, list[Notice]]:
+    """The values to fit, and the cross-validation that chose them."""
+    first = replace(first_recipe(options), class_weights=examples.classes.weights(options.class_weights))
     if (folds := Folds.of(options)) is None:
         return first, None, []
-    candidates = [replace(first, C=C, gamma=gamma) for gamma in options.gammas for C in options.penalties]
-    outcomes, converged = held_out_metrics(
-        examples.design,
-        examples.labels,
-        examples.classes.names,
-        candidates,
-        svm_splits(examples.dataset, folds, examples.labels),
-        settings,
-        row_weights=examples.row_weights,
+    names = examples.classes.names
+    validator = _validator(examples, folds, settings)
+    candidates, held_out = search(
+        first,
+        options,
+        partial(Scales.of, examples.design, first),
+        partial(validator.score, names),
+        lambda one: merit(one.metrics, folds.metric),
     )
+    outcomes, converged = [one.metrics for one in held_out], all(one.converged for one in held_out)
     tried = [{"C": finite_or_none(one.C)} | ({"gamma": one.gamma} if one.gamma else {}) for one in candidates]
     best, validation = folds.choose(tried, outcomes)
+    validation = in_typed_order(validation, options)
     message = "A fit in a fold of --cv did not converge, so its score is rough."
     return candidates[best], validation, [] if converged else [Notice("not_converged", message)]
 
 
-def _column_sds(training: TrainingSet) -> Floats:
+def _validator(examples: _Examples, folds: Folds, settings: SolverSettings) -> Validator:
+    splits = svm_splits(examples.dataset, folds, examples.labels)
+    class_count = len(examples.classes.names)
+    return Validator(examples.design, examples.labels, class_count, splits, settings, examples.row_weights)
+
+
+def _calibrate(
+    examples: _Examples, options: SvmOptions, recipe: Hyperparameters, settings: SolverSettings
+) -> Calibration:
+    folds = Folds.of(replace(options, cv=options.cv or min(SIGMOID_FOLDS, len(examples.labels))))
+    assert folds
+    validator = _validator(examples, folds, settings)
+    return calibrate(validator, recipe, examples.classes.names, with_log_loss=options.cv is not None)
+
+
+def column_sds_of(training: TrainingSet) -> Floats:
     _, variances = column_moments(training.rows)
     factors = training.scaling.factors  # 0 for a constant column, if standardised
     return np.asarray(np.sqrt(variances) / np.where(factors > 0, factors, 1))

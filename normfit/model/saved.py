@@ -4,7 +4,7 @@ import codecs
 import math
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, combinations
 from typing import Any, Literal
 
 import msgspec
@@ -22,7 +22,9 @@ from normfit.model.grouped import GroupedModel
 from normfit.model.migrations import MIGRATIONS
 from normfit.model.models import Model, RegressionModel, SvmModel, Uncertainty
 from normfit.model.saved_glm import dump_glm, load_glm
+from normfit.model.saved_svr import dump_svr, load_svr
 from normfit.model.schema import FORMAT, FORMAT_VERSION
+from normfit.model.svr import SvrModel
 from normfit.numerics.arrays import Floats
 from normfit.numerics.double_double import DoubleDouble, Number, rounded
 from normfit.numerics.matrix import Matrix, csr
@@ -30,12 +32,14 @@ from normfit.output import FilePath
 from normfit.regression.estimability import NullSpace
 from normfit.svm.kernels import Kernel
 from normfit.svm.multiclass import Classifier
+from normfit.svm.probability import Sigmoids
 from normfit.svm.scaling import Scaling
 from normfit.table.source import Source
 from normfit.version import __version__
 
 _START_BYTES = 64  # enough to hold the format's name, and to turn away a large data file unread
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+DAMAGE = (*_UNREADABLE, LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
 
 
 def dump_model(model: Model) -> bytes:
@@ -48,6 +52,7 @@ def dump_model(model: Model) -> bytes:
         regression=_dump_regression(model) if isinstance(model, RegressionModel) else None,
         svm=_dump_svm(model) if isinstance(model, SvmModel) else None,
         grouped=_dump_grouped(model) if isinstance(model, GroupedModel) else None,
+        record=schema.NO_RECORD if model.record is None else msgspec.Raw(model.record),
     )
     return msgspec.json.encode(document, enc_hook=lambda numpy_scalar: numpy_scalar.item()) + b"\n"
 
@@ -122,11 +127,18 @@ def _dump_regression(model: RegressionModel) -> schema.Regression:
         null_space=null_space,
         glm=dump_glm(model) if isinstance(model, GlmModel) else msgspec.UNSET,
         effects=_dump_effects(model) if isinstance(model, AbsorbedModel) else msgspec.UNSET,
+        svr=_dump_svr(model) if isinstance(model, SvrModel) else msgspec.UNSET,
         weights=rounded(model.coefficients).tolist(),
         weights_low=model.coefficients.low.tolist() if isinstance(model.coefficients, DoubleDouble) else None,
         weights_column=model.weights_column,
         uncertainty=uncertainty,
     )
+
+
+def _dump_svr(model: SvrModel) -> schema.Svr:
+    kernel, vectors = model.regressor.kernel, model.regressor.vectors
+    saved_kernel = None if kernel is None else _dump_kernel(kernel)
+    return dump_svr(model, saved_kernel, None if vectors is None else _dump_vectors(vectors))
 
 
 def _dump_effects(model: AbsorbedModel) -> dict[str, schema.Effect]:
@@ -154,7 +166,12 @@ def _dump_svm(model: SvmModel) -> schema.Svm:
         kernel=None if classifier.kernel is None else _dump_kernel(classifier.kernel),
         machines=machines,
         vectors=None if classifier.vectors is None else _dump_vectors(classifier.vectors),
+        sigmoids=msgspec.UNSET if model.sigmoids is None else _dump_sigmoids(model.sigmoids),
     )
+
+
+def _dump_sigmoids(sigmoids: Sigmoids) -> list[tuple[float, float]]:
+    return list(zip(sigmoids.slopes.tolist(), sigmoids.intercepts.tolist(), strict=True))
 
 
 def _dump_kernel(kernel: Kernel) -> schema.Kernel:
@@ -182,9 +199,15 @@ def read_model(path: FilePath) -> Model:
             raise _not_a_model(source.label)
         content += stream.read()
     try:
-        return _load_document(_decode(content, source.label))
-    except (*_UNREADABLE, LookupError, TypeError, AttributeError, ValueError, OverflowError):
-        raise InputError(f"{source.label} is a damaged model. Fit it again with --save.") from None
+        document = _decode(content, source.label)
+        model = _load_document(document)
+    except DAMAGE:
+        raise damaged_model(source.label) from None
+    return replace(model, record=bytes(document.record)) if document.record else model
+
+
+def damaged_model(label: str) -> InputError:
+    return InputError(f"{label} is a damaged model. Fit it again with --save.")
 
 
 def _not_a_model(label: str) -> InputError:
@@ -255,6 +278,7 @@ def _load_grouped(saved: schema.Grouped, encoding: Encoding) -> GroupedModel:
         elif group.svm is not None:
             models.append(_load_svm(group.svm, encodings[group.encoding]))
     _require(len(models) == len(saved.groups) and len({type(model) for model in models}) == 1)
+    _require(len({model.sigmoids is None for model in models if isinstance(model, SvmModel)}) <= 1)
     read = set(encoding.uses())
     distinct = {id(model.encoding): model.encoding for model in models}.values()
     _require(all(read.issuperset(one.uses()) and one.target == encoding.target for one in distinct))
@@ -298,6 +322,10 @@ def _load_encoding(saved: schema.Encoding) -> Encoding:
 
 
 def _load_regression(saved: schema.Regression, encoding: Encoding) -> RegressionModel:
+    if (svr := saved.svr) is not msgspec.UNSET:
+        vectors = None if svr.vectors is None else _load_vectors(svr.vectors, encoding.width)
+        kernel = None if svr.kernel is None else _load_kernel(svr.kernel)
+        return load_svr(svr, saved.weights, encoding, kernel, vectors)
     _require(saved.glm is not msgspec.UNSET or encoding.columns[encoding.target.column].role == "number")
     weights = _vector(saved.weights, encoding.width)
     coefficients: Number = weights
@@ -362,7 +390,16 @@ def _load_svm(saved: schema.Svm, encoding: Encoding) -> SvmModel:
         kernel=kernel,
         vectors=vectors,
     )
-    return SvmModel(encoding, saved.classes, saved.class_of_label, classifier)
+    return SvmModel(encoding, saved.classes, saved.class_of_label, classifier, _load_sigmoids(saved))
+
+
+def _load_sigmoids(saved: schema.Svm) -> Sigmoids | None:
+    if saved.sigmoids is msgspec.UNSET:
+        return None
+    pairs = [machine.classes for machine in saved.machines]
+    _require(pairs == list(combinations(range(len(saved.classes)), 2)) and len(saved.sigmoids) == len(pairs))
+    slopes, intercepts = np.array(saved.sigmoids).T
+    return Sigmoids(len(saved.classes), pairs, slopes, intercepts)
 
 
 def _load_kernel(saved: schema.Kernel) -> Kernel:

@@ -5,7 +5,7 @@ Fields are written in the order of their declaration. Rules that span several fi
 
 from typing import Annotated, Literal
 
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
 from normfit import limits
 from normfit.design.levels import Matching
@@ -13,6 +13,7 @@ from normfit.table.block import Role
 
 FORMAT = "normfit model"
 FORMAT_VERSION = 2
+NO_RECORD = Raw()
 
 _LARGEST = 1e300  # a fit stays below this, since its inputs are within limits.MAGNITUDE
 _LARGEST_SQUARED = 1e150  # for a number that prediction squares
@@ -99,6 +100,7 @@ class Regression(Struct, kw_only=True):
     null_space: NullSpace | None = None
     glm: Glm | UnsetType = UNSET  # written only for a family
     effects: dict[str, Effect] | UnsetType = UNSET
+    svr: "Svr | UnsetType" = UNSET  # with it, `weights` are of the scaled columns, or of the vectors
 
 
 class Kernel(Struct, kw_only=True):
@@ -135,6 +137,16 @@ class Svm(Struct, kw_only=True):
     kernel: Kernel | None
     machines: list[Machine]
     vectors: Vectors | None
+    sigmoids: list[tuple[Annotated[float, Meta(ge=0, le=_LARGEST)], Number]] | UnsetType = UNSET  # slope, intercept
+
+
+class Svr(Struct, kw_only=True):
+    epsilon: Annotated[float, Meta(ge=0, le=_LARGEST)]
+    intercept: Number
+    centre: list[Number]
+    factors: list[Number]
+    kernel: Kernel | None
+    vectors: Vectors | None
 
 
 class Group(Struct, kw_only=True, omit_defaults=True):
@@ -157,3 +169,4 @@ class Document(Header, kw_only=True, omit_defaults=True):
     regression: Regression | None = None
     svm: Svm | None = None
     grouped: Grouped | None = None
+    record: Raw = NO_RECORD  # left unparsed, since predict has no use for it

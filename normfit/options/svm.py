@@ -40,7 +40,7 @@ class SvmOptions(FitOptions):
             "--C -C",
             "C",
             MODEL,
-            "Cost of slack, or a list to compare; inf is the hard margin. Default: 1.",
+            "Cost of slack, a list to compare, or auto; inf is the hard margin. Default: 1.",
             is_list=True,
         ),
     ] = 1.0
@@ -58,7 +58,13 @@ class SvmOptions(FitOptions):
     ] = "linear"
     gamma: Annotated[
         Numbers | None,
-        Flag("--gamma", "G", KERNEL, "With --cv, a list. Default: 1 / (columns * variance).", is_list=True),
+        Flag(
+            "--gamma",
+            "G",
+            KERNEL,
+            "A number, a list with --cv, or auto. Default: 1 / (columns * variance).",
+            is_list=True,
+        ),
     ] = None
     degree: Annotated[int | None, Flag("--degree", "N", KERNEL, "Of poly. Default: 3.", is_number=True)] = None
     coef0: Annotated[float | None, Flag("--coef0", "X", KERNEL, "Of poly. Default: 0.", is_number=True)] = None
@@ -70,7 +76,15 @@ class SvmOptions(FitOptions):
         int | None, Flag("--max-sweeps", "N", SOLVER, "Give up after this many sweeps.", is_number=True)
     ] = None
     warm_start: Annotated[bool, Flag("--no-warm-start", "", SOLVER, "Use the ascent alone.")] = True
-    metric: Annotated[str | None, Flag("--metric", "NAME", VALIDATION, "accuracy, balanced_accuracy or auc.")] = None
+    metric: Annotated[
+        str | None,
+        Flag(
+            "--metric",
+            "NAME",
+            VALIDATION,
+            "accuracy, balanced_accuracy or auc; with --epsilon, rmse, mae or r_squared.",
+        ),
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -79,6 +93,7 @@ class SvmOptions(FitOptions):
             f"--C takes numbers above 0 (from {SMALLEST_C:g} to {LARGEST_C:g}), or inf for the hard margin.",
         )
         self._check_kernel()
+        self._check_epsilon()
         require_usage(
             0 < self.tolerance <= _LOOSEST_TOLERANCE, f"--tol takes a number above 0, up to {_LOOSEST_TOLERANCE:g}."
         )
@@ -89,6 +104,18 @@ class SvmOptions(FitOptions):
             not isinstance(self.class_weights, dict) or all(0 < w < math.inf for w in self.class_weights.values()),
             "--class-weight takes weights above 0.",
         )
+
+    def _check_epsilon(self) -> None:
+        if self.epsilon is None:
+            return
+        store(self, "epsilon", as_number(self.epsilon, "--epsilon"))
+        require_usage(0 <= self.epsilon <= limits.MAGNITUDE, "--epsilon takes 0 or more, in the units of the target.")
+        for flag, is_given in (
+            ("--positive", self.positive is not None),
+            ("--class-weight", self.class_weights is not None),
+            ("--probability", self.probability),
+        ):
+            require_usage(not is_given, f"{flag} is for classes, and --epsilon regresses a number. Leave out one.")
 
     def _check_kernel(self) -> None:
         require_choice(self.kernel, "--kernel", ("linear", "rbf", "poly"))
@@ -110,17 +137,33 @@ class SvmOptions(FitOptions):
 
     @property
     def known_metrics(self) -> tuple[str, ...]:
+        if self.epsilon is not None:
+            return "rmse", "mae", "r_squared"
         if self.class_weights:
             return "balanced_accuracy", "accuracy", "auc"
         return "accuracy", "balanced_accuracy", "auc"
 
+    @property
+    def searches(self) -> bool:
+        return self.searches_C or self.searches_gamma
+
+    @property
+    def searches_C(self) -> bool:
+        return as_list(self.C) == ["auto"]
+
+    @property
+    def searches_gamma(self) -> bool:
+        return as_list(self.gamma) == ["auto"]
+
     @cached_property
     def penalties(self) -> list[float]:
-        return as_numbers(self.C, "--C")
+        """As typed; the default for auto."""
+        return [1.0] if self.searches_C else as_numbers(self.C, "--C")
 
     @cached_property
     def gammas(self) -> list[float | None]:
-        return [None] if self.gamma is None else [*as_numbers(self.gamma, "--gamma")]
+        """As typed; the default for auto."""
+        return [None] if self.gamma is None or self.searches_gamma else [*as_numbers(self.gamma, "--gamma")]
 
     @property
     def poly_degree(self) -> int:

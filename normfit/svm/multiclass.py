@@ -13,7 +13,8 @@ from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix, csr
 from normfit.options import no_progress
 from normfit.parallel import ordered_map
-from normfit.svm.kernel_solver import max_fits_at_once
+from normfit.svm.held_smo import HeldGram
+from normfit.svm.kernel_solver import max_fits_at_once, solve_kernel
 from normfit.svm.kernels import Kernel
 from normfit.svm.problem import Point, Problem
 from normfit.svm.scaling import Scaling, column_moments
@@ -113,7 +114,7 @@ class TrainingSet:
         scaled = scaling.apply(rows, overwrite=True)
         return cls(scaled, labels, class_count, scaling, scaled.column_max_abs(), row_weights)
 
-    def _default_gamma(self, standardize: bool) -> float:
+    def default_gamma(self, standardize: bool) -> float:
         """1 / (columns * the variance of all cells), which is scikit-learn's "scale"."""
         means, variances = column_moments(self.rows)
         variance = variances.mean()
@@ -121,10 +122,10 @@ class TrainingSet:
             variance += np.var(means + self.scaling.centre)
         return float(1 / (self.rows.width * variance)) if variance else 1.0
 
-    def _kernel(self, recipe: Hyperparameters) -> Kernel | None:
+    def kernel_for(self, recipe: Hyperparameters) -> Kernel | None:
         if recipe.kernel == "linear":
             return None
-        gamma = self._default_gamma(recipe.standardize) if recipe.gamma is None else recipe.gamma
+        gamma = self.default_gamma(recipe.standardize) if recipe.gamma is None else recipe.gamma
         largest_base = gamma * float(self.rows.row_squares().max()) + abs(recipe.coef0) + 1
         power = recipe.degree if recipe.kernel == "poly" else 1
         if power * math.log(largest_base) > math.log(_MAX_KERNEL_VALUE):
@@ -139,11 +140,19 @@ class TrainingSet:
         weights = recipe.class_weights or {}
         return np.array([recipe.C * weights.get(label, 1.0) for label in range(self.class_count)])
 
+    def gram(self, recipe: Hyperparameters) -> Floats | None:
+        kernel = self.kernel_for(recipe)
+        return kernel.gram(self.rows) if kernel else None
+
     def fit(
-        self, recipe: Hyperparameters, settings: SolverSettings, starts: list[Machine] | None = None
+        self,
+        recipe: Hyperparameters,
+        settings: SolverSettings,
+        starts: list[Machine] | None = None,
+        gram: Floats | None = None,
     ) -> tuple[Classifier, list[Machine]]:
-        """`starts` are the machines of another C on the same rows."""
-        kernel = self._kernel(recipe)
+        """`starts` are the machines of another C on the same rows, and `gram` is what `self.gram(recipe)` gave."""
+        kernel = self.kernel_for(recipe)
         class_upper_bounds = self._class_upper_bounds(recipe)
         pairs = list(combinations(np.unique(self.labels).tolist(), 2))
         is_binary = len(pairs) == 1
@@ -172,8 +181,16 @@ class TrainingSet:
             )
             start = None
             if starts and not problem.is_hard:
-                start = _rescaled_start(starts[index], problem.upper_bounds)
-            return Machine(members, problem.signs, problem.upper_bounds, solve(problem, pair_settings, start))
+                earlier = starts[index]
+                if gram is None:
+                    start = earlier.solution.certificate.point.for_bounds(earlier.upper_bounds, problem.upper_bounds)
+                else:
+                    start = _best_multiple(earlier, problem.upper_bounds)
+            if gram is None or problem.is_hard:
+                solution = solve(problem, pair_settings, start)
+            else:
+                solution = solve_kernel(problem, pair_settings, start, HeldGram(gram, members))
+            return Machine(members, problem.signs, problem.upper_bounds, solution)
 
         largest_pair = int(np.sort(np.bincount(self.labels))[-2:].sum())
         # A linear machine's steps are too small to run side by side.
@@ -232,11 +249,13 @@ class TrainingSet:
         return self.rows.take(union), coefficients
 
 
-def _rescaled_start(machine: Machine, upper_bounds: Floats) -> Point:
-    """Alphas at the old C go to the new one. If none was at it, a larger C changes nothing."""
-    point = machine.solution.certificate.point
-    is_below_both = (point.alpha < np.minimum(machine.upper_bounds, upper_bounds)).all()
-    was_hard = np.isinf(machine.upper_bounds[0])
-    if is_below_both or was_hard:
-        return point
-    return replace(point, alpha=point.alpha / machine.upper_bounds * upper_bounds)
+def _best_multiple(machine: Machine, upper_bounds: Floats) -> Point:
+    """The multiple t of the old alphas whose dual, t sum(alpha) - t^2 |w|^2 / 2, is highest within the new bounds."""
+    certificate = machine.solution.certificate
+    alpha = certificate.point.alpha
+    if certificate.squared_norm <= 0 or (alpha < np.minimum(machine.upper_bounds, upper_bounds)).all():
+        return certificate.point
+    best = alpha.sum() / certificate.squared_norm
+    if best >= upper_bounds[0] / machine.upper_bounds[0]:
+        return certificate.point.for_bounds(machine.upper_bounds, upper_bounds)
+    return replace(certificate.point, alpha=best * alpha)
