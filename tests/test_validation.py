@@ -63,11 +63,12 @@ def test_least_squares_equals_refits(any_blocks, how, kind):
 
 
 @pytest.mark.parametrize(("how", "absorbed"), [("group", "year"), ("time", "firm")])
-def test_absorbed_effects_equal_refits_with_dummies(any_blocks, how, absorbed):
+@pytest.mark.parametrize("lasso", [None, 1e-9])
+def test_absorbed_effects_equal_refits_with_dummies(any_blocks, how, absorbed, lasso):
     frame = panel()
     options, folds = splits(frame, how)
     errors = refit_errors(frame[FEATURES].join(pd.get_dummies(frame[absorbed])), frame.y, folds)
-    fit = fit_regression(frame, target="y", features=FEATURES, absorb=absorbed, **options)
+    fit = fit_regression(frame, target="y", features=FEATURES, absorb=absorbed, lasso=lasso, **options)
     assert fit.cross_validation["rmse"] == pytest.approx(rmse(np.concatenate(errors)))
     assert rmse(sample_residuals(fit).residuals) == pytest.approx(rmse(np.concatenate(errors)))
 
@@ -99,6 +100,7 @@ def test_svm_equals_refits(how):
         hits += list((scores > 0) == (frame.label[out] == "yes"))
     held_out = fit_svm(frame, **model, **options).cross_validation
     assert held_out["accuracy"] == pytest.approx(np.mean(hits))
+    assert np.mean(held_out["fold_scores"]) == pytest.approx(np.mean(hits))  # the folds are of one size
     assert np.sum(held_out["confusion"]["counts"]) == len(hits)
 
 
