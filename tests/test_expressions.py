@@ -113,7 +113,7 @@ def test_an_offset_has_weight_one(options, run, frame, any_blocks):
         ("not n in (0, 3)", "n in (1, 2)"),
     ],
 )
-@pytest.mark.parametrize("command", ["regress -x a*g,b,b^2 --cv 3 --cluster n", "svm -y n -x a,g --C 1 --positive 1"])
+@pytest.mark.parametrize("command", ["regress -x a*g,b,b^2 --cv 2 --cluster n", "svm -y n -x a,g --C 1 --positive 1"])
 def test_where_equals_a_filtered_file(command, condition, query, run, frame, any_blocks):
     kept = frame.query(query)
     kept.to_csv("kept.csv", index=False)

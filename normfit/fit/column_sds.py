@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from normfit.design.encoding import Encoding
-from normfit.fit.dataset import Rows
+from normfit.fit.dataset import Dataset, Rows
 from normfit.fit.regression_fit import Fit
 from normfit.numerics.arrays import Floats
 from normfit.regression.solve import Solution, variation_and_constants
@@ -38,6 +38,11 @@ class _Spread:
         return _Spread(total, self.means + shift * share, self.variation + other.variation + between)
 
 
+def column_sds(dataset: Dataset, encoding: Encoding) -> Floats:
+    spread = dataset.sum(partial(_Spread.of, replace(encoding, centres={})), "Measuring")
+    return np.sqrt(spread.variation / spread.total_weight)
+
+
 def with_column_sds(fit: Fit) -> Fit:
     """For any kind of fit: population SDs of the file's own terms, under the row weights. The intercept has none."""
     if fit.column_sds is not None:
@@ -45,11 +50,9 @@ def with_column_sds(fit: Fit) -> Fit:
     encoding = fit.model.encoding
     if fit.solution and _holds_file_terms(fit.solution):
         variation, constant = variation_and_constants(fit.solution.moments, fit.solution.basis)
-        variances = np.where(constant, 0.0, variation)[:-1] / fit.solution.moments.total_weight
+        sds = np.sqrt(np.where(constant, 0.0, variation)[:-1] / fit.solution.moments.total_weight)
     else:
-        spread = fit.dataset.sum(partial(_Spread.of, replace(encoding, centres={})), "Measuring")
-        variances = spread.variation / spread.total_weight
-    sds = np.sqrt(variances)
+        sds = column_sds(fit.dataset, encoding)
     if encoding.has_intercept:
         sds[0] = np.nan
     return replace(fit, column_sds=sds)

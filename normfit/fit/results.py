@@ -1,7 +1,7 @@
 """What the fits return: plain values, whose fields are those of `--json`. docs/json.md describes them."""
 
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from normfit.errors import Notice
 from normfit.fit.dataset import Dataset
@@ -10,6 +10,9 @@ from normfit.model.models import Model, RegressionModel
 from normfit.numerics.arrays import Floats
 from normfit.regression.influence import Influence
 from normfit.table.reading import Reading
+
+if TYPE_CHECKING:
+    from normfit.fit.fold_fits import FoldFits
 
 NOT_IN_JSON = {"json": False}
 
@@ -83,6 +86,7 @@ class RegressionResult(Result):
     null_deviance: float | None = None
     covariance_root: Floats | None = field(metadata=NOT_IN_JSON)  # R, where R R' is the weights' covariance
     influence: Influence | None = field(default=None, metadata=NOT_IN_JSON)  # of plain least squares
+    fold_fits: "FoldFits | None" = field(default=None, metadata=NOT_IN_JSON)  # under --cv, for a plot
     model: RegressionModel = field(metadata=NOT_IN_JSON)
     dataset: Dataset | None = field(metadata=NOT_IN_JSON)  # a plot reads the rows again
 

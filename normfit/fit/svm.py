@@ -217,7 +217,7 @@ def _choose(
     )
     outcomes, converged = [one.metrics for one in held_out], all(one.converged for one in held_out)
     tried = [{"C": finite_or_none(one.C)} | ({"gamma": one.gamma} if one.gamma else {}) for one in candidates]
-    best, validation = folds.choose(tried, outcomes)
+    best, validation = folds.choose(tried, outcomes, [one.fold_metrics for one in held_out])
     validation = in_typed_order(validation, options)
     message = "A fit in a fold of --cv did not converge, so its score is rough."
     return candidates[best], validation, [] if converged else [Notice("not_converged", message)]

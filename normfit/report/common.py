@@ -6,6 +6,7 @@ from typing import Any
 from normfit.errors import counted
 from normfit.fit.results import Result
 from normfit.model.metrics import Metrics
+from normfit.report.folds import describe_folds, fold_facts, with_scales
 from normfit.report.text import Column, Printer, number, percent
 
 _LISTED_MISTAKES = 3
@@ -64,7 +65,7 @@ def metric_facts(metrics: Metrics) -> list[tuple[str, str]]:
 
 def print_metrics(out: Printer, title: str, metrics: Metrics, more_facts: Sequence[tuple[str, str]] = ()) -> None:
     out.heading(title)
-    out.facts([*metric_facts(metrics), *more_facts])
+    out.facts([*with_scales(metric_facts(metrics), metrics), *fold_facts(metrics), *more_facts])
     if "confusion" in metrics:
         out.line()
         _print_classes(out, metrics)
@@ -106,17 +107,19 @@ def print_validation(out: Printer, validation: dict[str, Any] | None) -> None:
         return
     if len(validation["candidates"]) > 1:
         _print_candidates(out, validation["candidates"], validation["metric"])
-    print_metrics(out, f"Held-out rows ({validation['folds']} folds, seed {validation['seed']})", validation)
+    print_metrics(out, f"Held-out rows ({describe_folds(validation)})", validation)
 
 
 def _print_candidates(out: Printer, candidates: list[dict[str, Any]], metric: str) -> None:
     out.heading(f"Values tried, by {metric} on held-out rows")
-    settings = [key for key in candidates[0] if key not in ("score", "chosen")]
+    settings = [key for key in candidates[0] if key not in ("score", "score_sd", "chosen")]
     columns = []
     for setting in settings:
         values = [candidate[setting] for candidate in candidates]
         # JSON has no infinity, so a result holds None for it.
         columns.append(Column(setting, ["inf" if value is None else number(value) for value in values]))
     columns.append(Column(metric, [number(candidate["score"]) for candidate in candidates]))
+    if any(candidate["score_sd"] is not None for candidate in candidates):
+        columns.append(Column("SD by fold", [number(candidate["score_sd"], 3) for candidate in candidates]))
     columns.append(Column("", ["chosen" if candidate["chosen"] else "" for candidate in candidates], is_text=True))
     out.table(columns)

@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 from normfit.fit.glm_plot_data import Points, sample_points
 from normfit.fit.plot_data import dataset_of, fitted_curve
 from normfit.fit.results import RegressionResult
-from normfit.report.plot_style import BLUE, GREY, VERMILION, label, sample_note, scatter_style
+from normfit.report.plot_regression import rows_note
+from normfit.report.plot_style import BLUE, GREY, VERMILION, label, scatter_style
 from normfit.report.text import number
 
 _MOST_BINS = 10
@@ -35,7 +36,7 @@ def draw_glm(figure: Figure, result: RegressionResult) -> None:
 
     kind = "Logistic" if is_binomial else "Poisson"
     deviances = f"deviance {number(result.deviance, digits=4)} (null {number(result.null_deviance, digits=4)})"
-    note = sample_note(shown=len(points.means), total=result.rows["used"])
+    note = rows_note(result, len(points.means))
     figure.suptitle(f"{kind} regression of {label(result.target)}: {deviances}{note}")
 
 

@@ -54,7 +54,8 @@ def _facts(result: RegressionResult) -> list[tuple[str, str]]:
     r_squared = number(result.r_squared)
     if result.adjusted_r_squared is not None:
         r_squared += f" (adjusted {number(result.adjusted_r_squared)})"
-    facts = [("R²" if result.r_squared_centred else "R² (uncentred)", r_squared)]
+    measure = "R² of the log" if result.model.encoding.target.kind == "log" else "R²"
+    facts = [(measure if result.r_squared_centred else f"{measure} (uncentred)", r_squared)]
     if result.absorbed:
         facts.append(("Within R²", number(result.within_r_squared)))
         sizes = (f"{name} ({counted(levels, 'level')})" for name, levels in result.absorbed.items())
