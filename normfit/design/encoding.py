@@ -13,7 +13,8 @@ import numpy as np
 from normfit.design.binding import Holds, bind
 from normfit.design.evaluation import Evaluation
 from normfit.design.expressions import Node, parse
-from normfit.design.levels import Matching
+from normfit.design.imputation import Cells, Imputation, with_shares
+from normfit.design.levels import Matching, numbered
 from normfit.design.survey import missing_option
 from normfit.design.terms import ALL_SPARSE_FEATURES, INTERCEPT, Factor, Term
 from normfit.errors import InputError
@@ -63,6 +64,7 @@ class Encoding:
     sparse_indices: tuple[int, ...] = ()
     missing: tuple[str, ...] = ()  # what --missing gave for every column
     decimal_commas: bool = False  # in the fitted file, so that 1.500 in a new one is in doubt
+    imputation: Imputation | None = None  # under --impute
 
     @property
     def decimal(self) -> str:
@@ -88,6 +90,15 @@ class Encoding:
     def features(self) -> list[str]:
         """The file's columns that a prediction needs."""
         return list(dict.fromkeys(name for factor in self.inputs for name in self.columns_of(factor)))
+
+    @cached_property
+    def numeric_features(self) -> list[str]:
+        return [name for name in self.features if self.columns[name].role in ("number", "date")]
+
+    @cached_property
+    def text_features(self) -> list[str]:
+        """The categories, and those columns that only an expression compares."""
+        return [name for name in self.features if self.columns[name].role not in ("number", "date")]
 
     @property
     def target_columns(self) -> list[str]:
@@ -197,6 +208,17 @@ class Encoding:
         slots = {**block.slots, **{name: slot for slot, name in enumerate(numbers, len(block.numbers))}}
         return replace(block, numbers=np.vstack([block.numbers, *numbers.values()]), slots=slots, levels=levels)
 
+    def filled(self, block: Block) -> Block:
+        """Training rows with the means in their gaps, and their derived columns computed again from those."""
+        if self.imputation is None or not self.imputation.means:
+            return block
+        filled = self.imputation.with_means(block)
+        if filled is block or not self.derived:
+            return filled
+        slots = {name: slot for name, slot in block.slots.items() if name not in self.derived}  # which come last
+        plain = replace(filled, numbers=filled.numbers[: max(slots.values()) + 1], slots=slots)
+        return self.with_derived(plain, lambda _: "--impute, at the mean")
+
     def check_derived(self, block: Block, locate: Locator) -> None:
         """For new rows that already have their derived columns."""
         if any(np.isnan(block.column(one.column)).any() for one in self.inputs if one.column in self.derived):
@@ -239,7 +261,7 @@ class Encoding:
         return reduce(mul, [centred] * factor.power)
 
     def design(self, block: Block) -> Matrix:
-        """The block's rows must have no missing values and no unknown levels."""
+        """The block's rows must have no unknown levels, and no missing values but the levels that have shares."""
         return self._assemble(block, (self._product(block, term, self.values) for term in self.terms))
 
     def exact_design(self, block: Block) -> DoubleDoubleMatrix:
@@ -278,7 +300,7 @@ class Encoding:
                 column += width
         return Matrix(dense.T, np.flatnonzero(~is_sparse), _side_by_side(sparse), np.flatnonzero(is_sparse))
 
-    def _entries(self, block: Block, index: int, value: Floats) -> tuple[Ints, Ints, Floats]:
+    def _entries(self, block: Block, index: int, value: Floats) -> Cells:
         """The rows, columns and values of the non-zero cells of a term that has several columns, by row."""
         columns: Ints
         if self.terms[index] == ALL_SPARSE_FEATURES:
@@ -290,6 +312,13 @@ class Encoding:
         columns = np.zeros(len(block), np.intp)
         known = np.ones(len(block), bool)
         categories = [factor.column for factor in self.terms[index] if factor.kind == "level"]
+        if self.imputation and any((block.levels[name].codes < 0).any() for name in categories):
+            cells: Cells = np.arange(len(block)), columns, value
+            for name, levels in zip(categories, self._choices(index), strict=True):
+                own, at = block.levels[name], cells[0]
+                shares = self.imputation.shares_of(name, levels)
+                cells = with_shares(cells, own.recoded(numbered(levels))[at], own.codes[at] < 0, shares)
+            return cells
         for name, levels in zip(categories, self._choices(index), strict=True):
             codes = block.levels[name].recoded({level: code for code, level in enumerate(levels)})
             columns = columns * len(levels) + codes

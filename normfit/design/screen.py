@@ -10,6 +10,7 @@ import numpy as np
 from normfit import limits
 from normfit.design.encoding import Encoding
 from normfit.design.groups import rows_by_key
+from normfit.design.imputation import MISSING_LEVEL
 from normfit.design.levels import LevelFinder, are_short_codes, merged_spellings
 from normfit.design.plan import Plan
 from normfit.design.survey import LeftOut, MissingValues, Survey
@@ -27,7 +28,8 @@ Aliases = Mapping[str, Mapping[str, str]]  # for each column, from a spelling to
 
 def usable_rows(plan: Plan, block: Block, locate: Locator) -> tuple[Block, LeftOut]:
     block, by_filter = _filtered(plan, block, locate)
-    missing, is_incomplete = MissingValues.find(block)
+    needed = {*block.slots, *block.levels} - plan.imputed if plan.imputed else None
+    missing, is_incomplete = MissingValues.find(block, needed)
     is_usable = ~is_incomplete
     weightless = 0
     if plan.weights:
@@ -40,6 +42,9 @@ def usable_rows(plan: Plan, block: Block, locate: Locator) -> tuple[Block, LeftO
         is_usable &= weights != 0
     left_out = by_filter + LeftOut(missing, weightless, by_group=rows_by_key(block, plan.by, ~is_usable))
     block = block.keep(is_usable)
+    if plan.imputed:  # numbers keep their gaps, since each group and each fold has means of its own
+        levels = {name: one.filled(MISSING_LEVEL) for name, one in block.levels.items()}
+        block = replace(block, levels=levels)
     plan.encoding.check_logs(block, locate)
     if block.sparse is not None and np.abs(block.sparse.data).max(initial=0) > limits.MAGNITUDE:
         raise InputError(f"{locate(0)}, or below it: a value is past {limits.MAGNITUDE:g}. Change its units.")
@@ -140,6 +145,8 @@ def settled_encoding(plan: Plan, survey: Survey, label: str) -> tuple[Encoding, 
         raise _no_rows(plan, survey.left_out)
     _check_magnitudes(draft, survey, too_large=False)
     levels = {name: tuple(sorted_levels(survey.levels[name])) for name in draft.categories}
+    if plan.imputed:  # last, as it would make a poor baseline
+        levels = {name: tuple(sorted(own, key=MISSING_LEVEL.__eq__)) for name, own in levels.items()}
     baselines = {name: levels[name][0] for name in sorted(set().union(*draft.contrasts))}
     for name, typed in plan.baselines.items():
         level = LevelFinder(frozenset(levels[name]), "spelling", ".")(typed)

@@ -35,11 +35,13 @@ class Extremes:
         following = np.where(glance > end[:, None], glance, np.inf).min(axis=1)
         count = np.ones(len(end))
         # A value near the end, in the first few rows, already clears it of suspicion.
-        for column in np.flatnonzero(following >= end / (1 + _FAR) + other_end * (_FAR / (1 + _FAR))):
+        with np.errstate(invalid="ignore"):  # a column that has no value has infinite ends
+            is_suspect = following >= end / (1 + _FAR) + other_end * (_FAR / (1 + _FAR))
+        for column in np.flatnonzero(is_suspect):
             values = sign * numbers[column]
             at_end = values == end[column]
             count[column] = at_end.sum()
-            following[column] = np.where(at_end, np.inf, values).min()
+            following[column] = np.fmin.reduce(np.where(at_end, np.inf, values), initial=np.inf)
         return cls(end, count, following)
 
     def __add__(self, other: "Extremes") -> "Extremes":
@@ -119,6 +121,9 @@ class Survey:
             return cls(0, left_out)
         sparse = block.sparse if with_sparse else None
         lowest, highest = block.numbers.min(axis=1), block.numbers.max(axis=1)
+        if np.isnan(lowest).any():  # the gaps that --impute has yet to fill
+            lowest = np.fmin.reduce(block.numbers, axis=1, initial=np.inf)
+            highest = np.fmax.reduce(block.numbers, axis=1, initial=-np.inf)
         return cls(
             used=len(block),
             left_out=left_out,

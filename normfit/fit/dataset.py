@@ -7,9 +7,10 @@ from operator import add
 from typing import Any, Generic, TypeVar
 
 from normfit.design.encoding import Encoding
+from normfit.design.gaps import Totals, describe_filling, learnt
 from normfit.design.plan import Plan, column_names, make_plan
 from normfit.design.screen import Aliases, design_width, first_sample, settled_encoding, usable_rows, with_merged_levels
-from normfit.design.survey import Survey
+from normfit.design.survey import LeftOut, Survey
 from normfit.engine.passes import Engine, merge_in_tree
 from normfit.engine.store import Store
 from normfit.errors import Notice, counted, listing
@@ -69,7 +70,11 @@ class Dataset:
     def map(self, task: Callable[[Rows], Value], stage: str) -> Iterator[Value]:
         """In the table's order."""
         reader = None if self.store and self.store.is_whole else BlockReader.of(self.table, self.plan.uses)
-        return self.engine.map(_OnRows(task, reader, self.plan, self.aliases), self._placed(), stage)
+        return self.engine.map(
+            _OnRows(task, reader, self.plan, self.aliases, self.encoding if self.encoding.imputation else None),
+            self._placed(),
+            stage,
+        )
 
     def sum(self, task: Callable[[Rows], Value], stage: str) -> Value:
         return merge_in_tree(add, self.map(task, stage))
@@ -77,6 +82,10 @@ class Dataset:
     def design(self, encoding: Encoding) -> Matrix:
         """Every row, in memory."""
         return Matrix.stack(self.map(partial(_design, encoding), "Loading"), self.survey.used)
+
+    def with_gaps(self) -> "Dataset":
+        """Its passes leave missing numbers as they are."""
+        return replace(self, encoding=replace(self.encoding, imputation=self.plan.encoding.imputation))
 
     def without_blocks(self) -> "Dataset":
         """For keeping in a result, which should hold neither the rows nor a temporary file."""
@@ -119,6 +128,7 @@ class _OnRows(Generic[Value]):
     reader: BlockReader | None
     plan: Plan
     aliases: Aliases
+    imputing: Encoding | None
 
     def __call__(self, placed: _Placed) -> Value:
         if isinstance(placed.source, Block):
@@ -127,6 +137,8 @@ class _OnRows(Generic[Value]):
             assert self.reader
             block, locate, _ = self.reader.read(placed.source)
             block, _ = usable_rows(self.plan, block, locate)
+        if self.imputing:
+            block = self.imputing.filled(block)
         levels = dict(block.levels)
         for name, aliases in self.aliases.items():
             levels[name] = levels[name].renamed(partial(_alias, aliases))
@@ -201,6 +213,27 @@ class Source:
         self, *, check: Check, keep_blocks: bool, task: Callable[[Rows], Value] | None = None
     ) -> tuple[Dataset, Value | None]:
         """The first pass, and the sum of its `task`. There is no sum if levels were merged after the task saw them."""
+        if self.plan.encoding.imputation is None:
+            return self.scan_as_read(check=check, keep_blocks=keep_blocks, task=task)
+        dataset, totals = self.scan_gaps(check=check, keep_blocks=keep_blocks or task is not None)
+        encoding = replace(dataset.encoding, imputation=learnt(dataset.encoding, dataset.survey, totals))
+        dataset = noting_gaps(replace(dataset, encoding=encoding), totals)
+        if encoding.derived:  # an expression can leave its range at the mean
+            survey = replace(dataset.survey, extremes=dataset.sum(_survey, "Filling in").extremes)
+            check(design_width(self.plan, survey), survey)
+            dataset = replace(dataset, survey=survey)
+        return dataset, dataset.sum(task, "Summing") if task else None
+
+    def scan_gaps(self, *, check: Check, keep_blocks: bool) -> tuple[Dataset, Totals]:
+        """The first pass under --impute."""
+        task = partial(_totals, self.plan.encoding)
+        dataset, totals = self.scan_as_read(check=check, keep_blocks=keep_blocks, task=task)
+        return dataset, totals or dataset.sum(task, "Filling in")
+
+    def scan_as_read(
+        self, *, check: Check, keep_blocks: bool, task: Callable[[Rows], Value] | None = None
+    ) -> tuple[Dataset, Value | None]:
+        """As `scan`, but missing numbers are not filled in."""
         table, plan, engine = self.table, self.plan, self.engine
         store = Store[Block]() if keep_blocks or table.head_is_whole else None
         each = _Scan(BlockReader.of(table, plan.uses, plan.watched), plan, check, task, keeps_blocks=store is not None)
@@ -231,6 +264,19 @@ class Source:
         notices = [*plan.notices, *notices, *survey.notices(encoding.derived), *unproven_totals(table)]
         dataset = Dataset(table, plan, engine, encoding, survey, aliases, reading, notices, scanned.counts, store)
         return dataset, None if aliases else scanned.value
+
+
+def _totals(encoding: Encoding, rows: Rows) -> Totals:
+    return Totals.of(encoding, rows.block)
+
+
+def _survey(rows: Rows) -> Survey:
+    return Survey.of(rows.block, LeftOut(), with_sparse=False)
+
+
+def noting_gaps(dataset: Dataset, totals: Totals) -> Dataset:
+    notes = [*dataset.reading.notes, *describe_filling(dataset.encoding, dataset.survey, totals)]
+    return replace(dataset, reading=replace(dataset.reading, notes=notes))
 
 
 def _describe(aliases: Mapping[str, str]) -> str:

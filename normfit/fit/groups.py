@@ -17,7 +17,7 @@ from normfit.design.survey import LeftOut, Survey
 from normfit.engine.passes import Engine
 from normfit.engine.store import Store
 from normfit.errors import InputError, NormfitError, Notice, counted
-from normfit.fit.dataset import Check, Dataset, Rows, Source, Value
+from normfit.fit.dataset import Check, Dataset, Rows, Source, Value, noting_gaps
 from normfit.fit.regrouping import Buckets, Piece, require_few_groups
 from normfit.fit.results import NOT_IN_JSON, Result
 from normfit.model.grouped import GroupedModel, with_key_columns
@@ -85,7 +85,7 @@ class GroupSource(Source):
     def first_block(self) -> Block:
         return next(self.blocks())
 
-    def scan(
+    def scan_as_read(
         self, *, check: Check, keep_blocks: bool, task: Callable[[Rows], Value] | None = None
     ) -> tuple[Dataset, Value | None]:
         """The blocks are always kept, since the table holds other rows too."""
@@ -122,7 +122,13 @@ def _check_groups(plan: Plan, _width: int, survey: Survey) -> None:
 
 
 def fit_groups(source: Source, command: str, fit_one: FitOne, fit_many: FitMany | None = None) -> GroupedResult:
-    whole, _ = source.scan(check=partial(_check_groups, source.plan), keep_blocks=True)
+    check = partial(_check_groups, source.plan)
+    if source.plan.encoding.imputation:  # each group fills its own gaps
+        whole, totals = source.scan_gaps(check=check, keep_blocks=True)
+        reading = noting_gaps(whole, totals).reading
+    else:
+        whole, _ = source.scan(check=check, keep_blocks=True)
+        reading = whole.reading
     cells_per_row = len(source.plan.uses) + whole.survey.stored_cells // whole.survey.used
     buckets = Buckets.of(whole, cells_per_row)
     whole = whole.without_blocks()
@@ -133,7 +139,7 @@ def fit_groups(source: Source, command: str, fit_one: FitOne, fit_many: FitMany 
             groups.append(group)
             source.engine.progress("Fitting each group", len(groups) / len(buckets.keys))
     buckets.store.close()
-    return _result(command, whole, _with_dropped_rows(whole, groups), fitter.errors)
+    return _result(command, replace(whole, reading=reading), _with_dropped_rows(whole, groups), fitter.errors)
 
 
 @dataclass(frozen=True)
@@ -203,7 +209,9 @@ def _result(command: str, whole: Dataset, groups: list[Group], errors: list[Norm
     by = whole.plan.by
     levels = {name: sorted_levels({group.key[name] for group in fitted}) for name in by}
     model = GroupedModel(
-        with_key_columns(whole.encoding, {name: key_column(whole.table, name) for name in by}, levels),
+        with_key_columns(
+            replace(whole.encoding, imputation=None), {name: key_column(whole.table, name) for name in by}, levels
+        ),
         by=by,
         keys=[tuple(group.key.values()) for group in fitted],
         models=[group.model for group in fitted if group.model],

@@ -146,7 +146,7 @@ class Buckets:
         require_few_groups(len(census.numbers), plan.by)
         most_rows = max(BUCKET_CELLS // cells_per_row, 1)
         groups = _fill_buckets(census.sizes.tolist(), most_rows)
-        only_grouping = set(plan.by) - {*plan.encoding.categories, *plan.encoding.absorbed, *plan.clusters}
+        only_grouping = set(plan.by) - {*plan.encoding.text_features, *plan.encoding.absorbed, *plan.clusters}
         level_names = {name: list(counts) for name, counts in survey.levels.items() if name not in only_grouping}
         deal = _Deal(
             grouping=grouping,

@@ -26,7 +26,7 @@ Fitted = tuple[dict[str, Any], Model]
 def can_stack(options: RegressionOptions) -> bool:
     is_least_squares = options.family == "gaussian" and options.method == "normal" and not options.is_penalised
     adds_fields = options.standardize or options.steps or options.anova or options.hypotheses
-    return is_least_squares and not (options.absorb or options.needs_later_passes or adds_fields)
+    return is_least_squares and not (options.absorb or options.impute or options.needs_later_passes or adds_fields)
 
 
 def fit_stacked(

@@ -1,0 +1,163 @@
+"""--impute gives the fit that a table filled in by hand would get, and every new row a prediction."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from normfit import InputError, fit_regression, fit_svm, load_model
+
+KINDS = [
+    {},
+    {"ridge": 2, "standardize": True},
+    {"lasso": 0.05},
+    {"method": "gradient"},
+    {"absorb": "site"},
+    {"weights": "w", "cluster": "site"},
+    {"target": "count", "family": "poisson"},
+    {"target": "label", "family": "binomial"},
+    {"features": "log(a),b^2,b,(a/b),kind:b"},
+]
+
+
+def gappy(rows=120, seed=0):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "a": random.uniform(1, 9, rows),
+            "b": random.uniform(1, 3, rows),
+            "kind": random.choice(["oak", "elm", "ash"], rows),
+            "site": random.choice(["s1", "s2", "s3"], rows),
+            "w": random.uniform(0.5, 2, rows),
+        }
+    )
+    frame["y"] = frame.a - frame.b + (frame.kind == "oak") + random.normal(size=rows)
+    frame["count"] = random.poisson(np.exp(frame.a / 5))
+    frame["label"] = np.where(frame.y + 3 * random.normal(size=rows) > 3, "yes", "no")
+    for name in ("a", "b", "kind"):
+        frame.loc[random.random(rows) < 0.2, name] = np.nan
+    return frame
+
+
+def by_hand(frame, training=None, level="unknown"):
+    means = (frame if training is None else training)[["a", "b"]].mean()
+    return frame.fillna({**means, "kind": level})
+
+
+def regress(frame, **options):
+    return fit_regression(frame, **{"target": "y", "features": "a,b,kind", **options})
+
+
+def classify(frame, **options):
+    return fit_svm(frame, **{"target": "label", "features": "a,b,kind", "tol": 1e-9, **options})
+
+
+def predicted(fit, frame):
+    columns = fit.predict(frame)
+    return np.asarray(columns[next(name for name in ("score", "probability", "prediction") if name in columns)], float)
+
+
+@pytest.mark.parametrize("options", KINDS)
+def test_each_kind_equals_the_table_filled_by_hand(options, any_blocks):
+    frame, new = gappy(), gappy(30, seed=1)
+    fit, plain = regress(frame, impute=True, **options), regress(by_hand(frame), **options)
+    assert fit.rows == {"used": 120, "dropped": 0}
+    assert list(fit.weights.values()) == pytest.approx(list(plain.weights.values()), rel=1e-6, abs=1e-8)
+    fit.save("m.json")
+    assert predicted(load_model("m.json"), new) == pytest.approx(predicted(plain, by_hand(new, frame)), rel=1e-6)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_an_svm_equals_the_table_filled_by_hand(kernel):
+    frame, new = gappy(), gappy(30, seed=1)
+    fit, plain = classify(frame, impute=True, kernel=kernel), classify(by_hand(frame), kernel=kernel)
+    assert predicted(fit, new) == pytest.approx(predicted(plain, by_hand(new, frame)), abs=1e-4)
+    assert predicted(fit, new.assign(kind="yew")) == pytest.approx(predicted(fit, new.assign(kind=None)))
+
+
+def test_rows_without_target_weight_or_group_are_dropped():
+    frame = gappy()
+    frame.loc[0, "y"] = frame.loc[1, "w"] = frame.loc[2, "site"] = np.nan
+    frame.loc[:2, "a"] = 1000.0
+    fit = regress(frame, features="a,w,site", weights="w", cluster="site", impute=True)
+    assert fit.rows == {"used": 117, "dropped": 3}
+    assert fit.model.encoding.imputation.means["a"] == pytest.approx(frame.a[3:].mean())
+
+
+@pytest.mark.parametrize("options", [{"features": "a*kind*site"}, {"features": "a", "absorb": "kind,site"}])
+def test_a_missing_or_unseen_level_gets_the_training_shares(options):
+    frame = by_hand(gappy())
+    fit = regress(frame, impute=True, **options)
+    every = frame[["kind"]].drop_duplicates().merge(frame[["site"]].drop_duplicates(), how="cross").assign(a=2.0)
+    shares = every.kind.map(frame.kind.value_counts(True)) * every.site.map(frame.site.value_counts(True))
+    new = pd.DataFrame({"a": 2.0, "kind": [None, "yew", "oak"], "site": ["s9", None, "s1"]})
+    known = predicted(regress(frame, **options), new[2:])[0]
+    assert predicted(fit, new) == pytest.approx([shares @ predicted(fit, every)] * 2 + [known])
+
+
+def test_a_level_with_one_outcome_has_no_share():
+    frame = pd.DataFrame({"k": list("aaabbbcc"), "y": [1, 0, 0, 1, 1, 0, 1, 1]})
+    fit = fit_regression(frame, family="binomial", impute=True, baseline="k=a")
+    assert predicted(fit, pd.DataFrame({"k": ["new"]})) == pytest.approx([0.5])
+
+
+def test_each_group_has_its_own_means(any_blocks):
+    frame, new = gappy(), gappy(30, seed=1)
+    features = 'a,b,(kind=="oak")'
+    regress(frame, by="site", features=features, impute=True).save("m.json")
+    got = predicted(load_model("m.json"), new)
+    for site, own in frame.groupby("site"):
+        rows = (new.site == site).to_numpy()
+        assert got[rows] == pytest.approx(predicted(regress(by_hand(own), features=features), by_hand(new[rows], own)))
+
+
+def test_a_column_without_values_has_no_mean():
+    frame = gappy()
+    frame.loc[frame.site == "s2", "a"] = np.nan
+    assert "a has no value" in regress(frame, by="site", impute=True).groups[1].error
+
+
+def test_an_expression_that_is_undefined_at_the_mean(write):
+    with pytest.raises(InputError, match=r"at the mean.*divides by 0"):
+        fit_regression(write("x,y\n-1,1\n1,2\n,3\n"), features="(1/x)", impute=True)
+
+
+def test_a_target_is_never_scored_on_filled_values(run, write):
+    write("x,y\n1,1\n2,3\n3,2\n,5\n5,4\n")
+    assert run("regress in.csv -y (y-x) -x x --impute --save m.json --json").json["rows"]["used"] == 4
+    with_gap = run("predict m.json in.csv --json").json
+    write("x,y\n1,1\n2,3\n3,2\n5,4\n", "whole.csv")
+    without = run("predict m.json whole.csv --json").json
+    assert with_gap["rows"]["used"] == 5
+    assert with_gap["metrics"]["rmse"] == pytest.approx(without["metrics"]["rmse"])
+
+
+def test_the_reports_say_what_was_filled(run, write):
+    write("x,k,y\n1,a,1\n2,b,3\n,a,2\n6,NA,5\n3,b,4\n3,a,7\n")
+    notes = run("regress in.csv --impute --save m.json --json").json["input"]["notes"]
+    assert notes == ["filled in x (1 row, mean 3), k (1 row, level (missing))"]
+    write("x,k\n,a\n1,z\n1,a\n", "new.csv")
+    (warning,) = run("predict m.json new.csv --json").json["warnings"]
+    assert warning["code"] == "imputed"
+    assert "2 rows" in warning["message"]
+    assert "k=z" in warning["message"]
+
+
+def test_a_code_for_no_value_is_still_suspected():
+    frame = gappy()
+    frame.loc[:3, "a"] = -999
+    assert "suspect_value" in [notice.code for notice in regress(frame, impute=True).warnings]
+
+
+@pytest.mark.parametrize(
+    "damage", [{"means": {}}, {"shares": {"kind": {"yew": 1}}}, {"shares": {"kind": {"oak": 0.5}}}]
+)
+def test_a_damaged_model(damage):
+    regress(gappy(), impute=True).save("m.json")
+    document = json.loads(Path("m.json").read_text())
+    document["encoding"]["imputation"] |= damage
+    Path("m.json").write_text(json.dumps(document))
+    with pytest.raises(InputError, match="damaged model"):
+        load_model("m.json")
