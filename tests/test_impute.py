@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from normfit import InputError, fit_regression, fit_svm, load_model
+from normfit.fit.folds import Folds
 
 KINDS = [
     {},
@@ -161,3 +162,52 @@ def test_a_damaged_model(damage):
     Path("m.json").write_text(json.dumps(document))
     with pytest.raises(InputError, match="damaged model"):
         load_model("m.json")
+
+
+def assigned_folds(rows, count):
+    return Folds(count, 0, "rmse").of_rows(0, rows)
+
+
+@pytest.mark.parametrize("options", KINDS)
+def test_each_fold_of_a_regression_learns_from_its_own_rows(options, many_blocks):
+    frame = gappy(60)
+    frame.loc[0, "a"] = 40.0  # so that a mean of all the rows would show
+    folds, expected = assigned_folds(60, 3), np.zeros(60)
+    for fold in range(3):
+        training = frame[folds != fold]
+        fit = regress(by_hand(training), **options)
+        expected[folds == fold] = predicted(fit, by_hand(frame[folds == fold], training))
+    validation = regress(frame, impute=True, cv=3, **{**options, "cluster": None}).cross_validation
+    if options.get("family") == "binomial":
+        losses = -np.log(np.where(frame.label == "yes", expected, 1 - expected))
+        assert validation["log_loss"] == pytest.approx(losses.mean())
+    else:
+        errors = frame[options.get("target", "y")] - expected
+        assert validation["rmse"] == pytest.approx(np.sqrt((errors**2).mean()))
+
+
+def test_a_level_of_one_fold_is_scored_by_the_shares():
+    frame = pd.DataFrame({"k": list("aaaabbbbz"), "y": np.arange(9.0)})
+    fit = fit_regression(frame, cv=9, impute=True, baseline="k=z")
+    means = [(frame.y[frame.k == k].sum() - y) / 3 for k, y in zip(frame.k[:8], frame.y[:8], strict=True)]
+    assert fit.cross_validation["mae"] == pytest.approx(np.abs(frame.y - [*means, 3.5]).mean())
+    assert "unseen_category" not in [notice.code for notice in fit.warnings]
+
+
+def test_a_search_is_scored_as_its_choice_alone_would_be():
+    fit = regress(gappy(40), impute=True, lasso="auto", cv=2)
+    alone = regress(gappy(40), impute=True, lasso=fit.lasso, cv=2)
+    assert fit.cross_validation["rmse"] == pytest.approx(alone.cross_validation["rmse"])
+    assert fit.weights == pytest.approx(alone.weights)
+
+
+def test_each_fold_of_an_svm_learns_from_its_own_rows(any_blocks):
+    frame = gappy(60)
+    frame.loc[0, ["a", "kind"]] = 400.0, "yew"
+    is_yes = (frame.label == "yes").to_numpy()
+    folds, scores = Folds(3, 0, "auc").stratified(is_yes.astype(int)), np.zeros(60)
+    for fold in range(3):
+        scores[folds == fold] = predicted(classify(frame[folds != fold], impute=True), frame[folds == fold])
+    validation = classify(frame, impute=True, cv=3).cross_validation
+    assert validation["accuracy"] == pytest.approx(((scores > 0) == is_yes).mean())
+    assert validation["auc"] == pytest.approx((scores[is_yes, None] > scores[~is_yes]).mean(), abs=2e-3)

@@ -38,6 +38,7 @@ class Rows:
     weights: Floats | None
     used_before: int = 0  # not known in the first pass
     read_before: int = 0
+    unfilled: Block | None = None  # the block before --impute filled its gaps, if it had any
 
     @property
     def numbers(self) -> Ints:
@@ -45,7 +46,12 @@ class Rows:
         return self.read_before + 1 + self.block.positions
 
     def take(self, rows: Ints) -> "Rows":
-        return replace(self, block=self.block.take(rows), weights=None if self.weights is None else self.weights[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        unfilled = None if self.unfilled is None else self.unfilled.take(rows)
+        return replace(self, block=self.block.take(rows), weights=weights, unfilled=unfilled)
+
+    def with_gaps(self) -> "Rows":
+        return self if self.unfilled is None else replace(self, block=self.unfilled, unfilled=None)
 
 
 @dataclass(frozen=True)
@@ -137,12 +143,13 @@ class _OnRows(Generic[Value]):
             assert self.reader
             block, locate, _ = self.reader.read(placed.source)
             block, _ = usable_rows(self.plan, block, locate)
-        if self.imputing:
-            block = self.imputing.filled(block)
         levels = dict(block.levels)
         for name, aliases in self.aliases.items():
             levels[name] = levels[name].renamed(partial(_alias, aliases))
-        return self.task(_rows(self.plan, replace(block, levels=levels), placed.used_before, placed.read_before))
+        rows = _rows(self.plan, replace(block, levels=levels), placed.used_before, placed.read_before)
+        if self.imputing and (filled := self.imputing.filled(rows.block)) is not rows.block:
+            rows = replace(rows, block=filled, unfilled=rows.block)
+        return self.task(rows)
 
 
 @dataclass(frozen=True)
@@ -226,7 +233,7 @@ class Source:
 
     def scan_gaps(self, *, check: Check, keep_blocks: bool) -> tuple[Dataset, Totals]:
         """The first pass under --impute."""
-        task = partial(_totals, self.plan.encoding)
+        task = partial(totals_of, self.plan.encoding)
         dataset, totals = self.scan_as_read(check=check, keep_blocks=keep_blocks, task=task)
         return dataset, totals or dataset.sum(task, "Filling in")
 
@@ -266,7 +273,7 @@ class Source:
         return dataset, None if aliases else scanned.value
 
 
-def _totals(encoding: Encoding, rows: Rows) -> Totals:
+def totals_of(encoding: Encoding, rows: Rows) -> Totals:
     return Totals.of(encoding, rows.block)
 
 
