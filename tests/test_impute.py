@@ -186,6 +186,16 @@ def test_each_fold_of_a_regression_learns_from_its_own_rows(options, many_blocks
         assert validation["rmse"] == pytest.approx(np.sqrt((errors**2).mean()))
 
 
+def test_folds_in_time_learn_from_earlier_rows_alone():
+    frame = gappy(60).assign(t=np.arange(60.0))
+    errors = []
+    for first in (20, 40):
+        earlier, part = frame[:first], frame[first : first + 20]
+        errors += list(part.y - predicted(regress(by_hand(earlier)), by_hand(part, earlier)))
+    validation = regress(frame, impute=True, cv=2, cv_time="t").cross_validation
+    assert validation["mae"] == pytest.approx(np.abs(errors).mean())
+
+
 def test_a_level_of_one_fold_is_scored_by_the_shares():
     frame = pd.DataFrame({"k": list("aaaabbbbz"), "y": np.arange(9.0)})
     fit = fit_regression(frame, cv=9, impute=True, baseline="k=z")

@@ -67,12 +67,10 @@ def validated_with_imputation(source: Source, options: RegressionOptions, fit_on
     tried = [{key: one[key] for key in ("lasso", "ridge") if key in one} for one in usual.validation["candidates"]]
     single = replace(options, cv=None, cv_group=None, cv_time=None, metric=None, lasso=None, ridge=0.0)
     candidates = _fit_folds(dataset, folds, single, tried, fit_one)
-    sums = [None if one.failure else _held_out_sums(dataset, _ImputedFits(folds, {}, one.models)) for one in candidates]
-    best, validation = folds.choose_by(
-        tried, [Scores.of(own) if own else Scores({folds.metric: None}, []) for own in sums]
-    )
+    sums = [[] if one.failure else _held_out_sums(dataset, _ImputedFits(folds, {}, one.models)) for one in candidates]
+    best, validation = folds.choose_by(tried, [_scores(own, folds, options) for own in sums])
     fit = fit_one(source, candidates[best].applied_to(single))
-    notices = list(_notices(dataset, folds, candidates, sums[best] or []))
+    notices = list(_notices(dataset, folds, candidates, sums[best]))
     return with_validation(fit, validation, _ImputedFits(folds, {}, candidates[best].models), notices)
 
 
@@ -143,20 +141,25 @@ def _scored(model: RegressionModel, block: Block) -> FamilySums:
     return FamilySums(len(block), errors=ErrorSums.of(actual, model.in_file_units(model.fitted(block))))
 
 
-def _held_out_sums(dataset: Dataset, fits: FoldFits) -> list[FamilySums] | list[ErrorSums]:
+def _held_out_sums(dataset: Dataset, fits: FoldFits) -> list[FamilySums]:
     total = dataset.sum(partial(_FoldSums.of, fits), "Validating")
-    by_fold = [total.at(fold) for fold in range(fits.folds.count)]
-    return by_fold if isinstance(fits.models[0], GlmModel) else [sums.errors for sums in by_fold]
+    return [total.at(fold) for fold in range(fits.folds.count)]
+
+
+def _scores(by_fold: list[FamilySums], folds: Folds, options: RegressionOptions) -> Scores:
+    if not by_fold:
+        return Scores({folds.metric: None}, [])
+    return Scores.of([sums.errors for sums in by_fold]) if options.family == "gaussian" else Scores.of(by_fold)
 
 
 def _notices(
-    dataset: Dataset, folds: Folds, candidates: list[_Candidate], chosen: list[FamilySums] | list[ErrorSums]
+    dataset: Dataset, folds: Folds, candidates: list[_Candidate], chosen: list[FamilySums]
 ) -> Iterator[Notice]:
     if failures := [candidate.failure for candidate in candidates if candidate.failure]:
         yield Notice("separation", f"No score for {counted(len(failures), 'value')} of --ridge. {failures[0]}")
     scored = sum(sums.count for sums in chosen)
     yield from unscored_notices(dataset, folds, scored, "no {others} determines their predictions", ())
-    if any(isinstance(sums, FamilySums) and math.isinf(sums.deviance) for sums in chosen):
+    if any(math.isinf(sums.deviance) for sums in chosen):
         message = "A level has one outcome in the other folds, and another in a held-out row, whose loss is infinite."
         yield Notice("separation", f"--cv: {message} Add --ridge 1.")
     if not all(candidate.converged for candidate in candidates):
