@@ -221,3 +221,13 @@ def test_each_fold_of_an_svm_learns_from_its_own_rows(any_blocks):
     validation = classify(frame, impute=True, cv=3).cross_validation
     assert validation["accuracy"] == pytest.approx(((scores > 0) == is_yes).mean())
     assert validation["auc"] == pytest.approx((scores[is_yes, None] > scores[~is_yes]).mean(), abs=2e-3)
+
+
+def test_each_fold_of_a_support_vector_regression_learns_from_its_own_rows():
+    frame, options = gappy(60), {"target": "y", "epsilon": 0.1, "impute": True}
+    frame.loc[0, "a"] = 40.0
+    folds, expected = assigned_folds(60, 3), np.zeros(60)
+    for fold in range(3):
+        expected[folds == fold] = predicted(classify(frame[folds != fold], **options), frame[folds == fold])
+    validation = classify(frame, cv=3, **options).cross_validation
+    assert validation["mae"] == pytest.approx(np.abs(frame.y - expected).mean(), rel=1e-3)
