@@ -9,6 +9,7 @@ from normfit.design.binding import Holds, bind
 from normfit.design.encoding import Column, Encoding
 from normfit.design.expressions import Node
 from normfit.design.filtering import Filter
+from normfit.design.imputation import Imputation
 from normfit.design.operands import code_columns, holds, unseen_levels
 from normfit.design.terms import ALL_SPARSE_FEATURES, INTERCEPT, OTHER_COLUMNS, Factor, Term, TermParser, lowered
 from normfit.errors import InputError, Notice, UsageError, listing, quoted, require_usage
@@ -41,6 +42,7 @@ class Plan:
     added_powers: Mapping[Term, str]  # by --degree, each with its column
     target_is_guessed: bool
     notices: Sequence[Notice]
+    imputed: frozenset[str] = frozenset()  # the columns in which a missing value does not drop its row
 
 
 @dataclass(frozen=True)
@@ -179,6 +181,7 @@ def make_plan(table: Table, options: FitOptions) -> Plan:
         contrasts=_contrasts(terms) if regression else tuple(frozenset() for _ in terms),
         missing=tuple(rule.word for rule in table.rules if rule.column is None and rule.is_missing),
         decimal_commas=table.has_decimal_commas,
+        imputation=Imputation() if options.impute else None,
     )
 
     uses = encoding.uses()
@@ -196,7 +199,9 @@ def make_plan(table: Table, options: FitOptions) -> Plan:
         notices += where.notices
         codes |= where.codes
     entries = split_list(regression.baselines if regression else None, lambda text: text.count("=") == 1)
+    never_imputed = {*encoding.target_columns, *named.with_other_roles.difference(named.in_offset), named.weights}
     return Plan(
+        imputed=frozenset(encoding.features if options.impute else ()) - never_imputed,
         encoding=encoding,
         uses=list(dict.fromkeys(uses)),
         watched=_watched(table, named, uses, guesses_columns=options.target is None or named.takes_other_columns),

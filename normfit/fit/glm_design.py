@@ -162,4 +162,8 @@ class GlmDesign:
     def fitted_model(self, estimate: Estimate, ridge: float) -> GlmModel:
         factors = self.factors(ridge)
         null_space = None if ridge else NullSpace.of(factors, ~factors.kept & ~self.model.pure_columns)
-        return replace(self.model, coefficients=estimate.coefficients, null_space=null_space)
+        encoding = self.model.encoding
+        if encoding.imputation:  # any share of an infinite weight would decide the outcome
+            pure = {(one.column, one.level) for one in self.model.pure_levels}
+            encoding = replace(encoding, imputation=encoding.imputation.without(pure))
+        return replace(self.model, encoding=encoding, coefficients=estimate.coefficients, null_space=null_space)

@@ -69,7 +69,7 @@ def _fit_of_rows(predictor: GroupedPredictor, block: Block) -> Floats:
         table = np.full((3, len(block)), np.nan)
         for own, members in _fitted_groups(model, block):
             assert isinstance(own, GlmModel)
-            part = block.take(members)
+            part = own.encoding.filled(block.take(members))
             table[:, members] = own.outcomes(part), own.fitted(part), own.residuals(part)
         return table
     # The predictor takes thousands of groups at once.
@@ -79,12 +79,21 @@ def _fit_of_rows(predictor: GroupedPredictor, block: Block) -> Floats:
     return np.stack([actual, fitted, actual - fitted])
 
 
+def _filled_column(model: GroupedModel, block: Block, name: str) -> Floats:
+    """Under --impute, with each group's mean in its gaps."""
+    values = block.column(name).copy()
+    if np.isnan(values).any():
+        for own, members in _fitted_groups(model, block):
+            values[members] = own.encoding.filled(block.take(members)).column(name)
+    return values
+
+
 def _sample(predictor: GroupedPredictor, layout: Layout | None, share: float, rows: Rows) -> tuple[Floats, Floats]:
     """A fair sample and the worst rows. Each has a weighted residual, and then the fields of `GroupPoints`."""
     block, model = rows.block, predictor.model
     actual, fitted, residuals = _fit_of_rows(predictor, block)
     scaled = residuals if rows.weights is None else residuals * np.sqrt(rows.weights)
-    feature = block.column(layout.feature) if layout else np.zeros(len(block))
+    feature = _filled_column(model, block, layout.feature) if layout else np.zeros(len(block))
     levels: Ints = np.zeros(len(block), np.intp)
     if layout and layout.category:
         levels = block.levels[layout.category].recoded({level: place for place, level in enumerate(layout.levels)})
@@ -133,7 +142,7 @@ def _plane_rows(model: GroupedModel, shares: list[float], rows: Rows) -> list[Fl
         members = np.flatnonzero(groups == group)
         block = rows.block.take(members[thinned(len(members), shares[group], rows.used_before)])
         classes = block.levels[own.encoding.target.column].recoded(own.class_of_label)
-        tables.append(np.column_stack([own.encoding.design(block).toarray(), classes]))
+        tables.append(np.column_stack([own.encoding.design(own.encoding.filled(block)).toarray(), classes]))
     return tables
 
 

@@ -30,8 +30,16 @@ def fit_least_squares(data: Data, options: RegressionOptions, engine: Engine) ->
 
 
 def regress(source: Source, options: RegressionOptions) -> RegressionResult:
-    fit = analysed(_fit(source, options), options)
+    fit = analysed(_validated_fit(source, options), options)
     return _result(with_column_sds(fit) if options.standardize else fit, options)
+
+
+def _validated_fit(source: Source, options: RegressionOptions) -> Fit:
+    if options.impute and options.cv:
+        from normfit.fit.imputed_folds import validated_with_imputation
+
+        return validated_with_imputation(source, options, _fit)
+    return _fit(source, options)
 
 
 def _fit(source: Source, options: RegressionOptions) -> Fit:

@@ -15,6 +15,7 @@ from normfit.errors import InputError, Notice, require_usage
 from normfit.fit.dataset import Dataset, Rows, Source, with_plan
 from normfit.fit.folds import Folds
 from normfit.fit.groups import GroupedResult, fit_groups
+from normfit.fit.imputed_designs import fold_design
 from normfit.fit.labels import Classes, check_labels
 from normfit.fit.machines import MachineResult
 from normfit.fit.results import NOT_IN_JSON, Result
@@ -226,7 +227,15 @@ def _choose(
 def _validator(examples: _Examples, folds: Folds, settings: SolverSettings) -> Validator:
     splits = svm_splits(examples.dataset, folds, examples.labels)
     class_count = len(examples.classes.names)
-    return Validator(examples.design, examples.labels, class_count, splits, settings, examples.row_weights)
+    return Validator(
+        examples.design,
+        examples.labels,
+        class_count,
+        splits,
+        settings,
+        examples.row_weights,
+        design_of=fold_design(examples.dataset),
+    )
 
 
 def _calibrate(

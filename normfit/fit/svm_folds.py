@@ -9,6 +9,7 @@ import numpy as np
 
 from normfit.errors import InputError
 from normfit.fit.folds import Split
+from normfit.fit.imputed_designs import FoldDesign
 from normfit.model.metrics import ClassCounts, Metrics
 from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix
@@ -60,6 +61,7 @@ class Validator:
     splits: list[Split]
     settings: SolverSettings
     row_weights: Floats | None
+    design_of: FoldDesign | None = None  # where each fold has a design of its own
     # By fold and gamma. A copy made by `replace` starts afresh, as its splits may differ.
     _starts: dict[tuple[int, float | None], list[Machine]] = field(default_factory=dict, init=False)
     _fit_count: int = field(default=0, init=False)
@@ -119,7 +121,8 @@ class Validator:
         if len(np.unique(labels)) < 2:
             raise InputError("--cv needs at least two rows of each class, or a fold is left with one class to learn.")
         weights = None if self.row_weights is None else self.row_weights[split.training]
-        inside, test = fold_matrices(self.rows, split)
+        rows = self.design_of(split.training) if self.design_of else self.rows
+        inside, test = fold_matrices(rows, split)
         return TrainingSet.prepare(inside, labels, self.class_count, recipe, row_weights=weights), test
 
     def _at_once(self, recipe: Hyperparameters) -> int | None:

@@ -13,6 +13,7 @@ from normfit.errors import Notice
 from normfit.fit.dataset import Dataset, Rows, Source, with_plan
 from normfit.fit.folds import Folds, Split
 from normfit.fit.groups import GroupedResult, fit_groups
+from normfit.fit.imputed_designs import fold_design
 from normfit.fit.svm import MOST_SHOWN_COLUMNS, checked_row_weights, column_sds_of, first_recipe
 from normfit.fit.svm_search import Scales, in_typed_order, merit, search
 from normfit.fit.svm_splits import svm_splits
@@ -157,13 +158,13 @@ def _held_out(
     """Each recipe's errors, pooled over the folds. Scales and the default gamma are learnt within each."""
     quiet = replace(settings, progress=no_progress, similar_fits=len(splits) * len(recipes))
     totals = [_HeldOut(ErrorSums(), converged=True)] * len(recipes)
+    design_of = fold_design(examples.dataset)
     for done, (inside, held_out) in enumerate(splits):
+        design = design_of(inside) if design_of else examples.design
         settings.progress("Validating", done / len(splits))
         weights = None if examples.row_weights is None else examples.row_weights[inside]
-        trainer = TubeTrainer(
-            examples.design.take(inside), examples.targets[inside], examples.epsilon, recipes[0], weights
-        )
-        test = examples.design.take(held_out)
+        trainer = TubeTrainer(design.take(inside), examples.targets[inside], examples.epsilon, recipes[0], weights)
+        test = design.take(held_out)
         totals = [
             _HeldOut(
                 total.errors + examples.errors(held_out, tube.regressor.predict(test)),

@@ -34,6 +34,11 @@ class AbsorbedModel(RegressionModel):
         return {name: numbered(self.encoding.levels[name]) for name in self.effects}
 
     def _row_sums(self, block: Block, by_level: Mapping[str, Floats]) -> Floats:
+        if imputation := self.encoding.imputation:  # a missing level has the code -1, and gets the mean effect
+            by_level = {
+                name: np.concatenate([values, [imputation.shares_of(name, self.encoding.levels[name]) @ values]])
+                for name, values in by_level.items()
+            }
         parts = [values[block.levels[name].recoded(self._numberings[name])] for name, values in by_level.items()]
         return sum(parts[1:], parts[0])
 

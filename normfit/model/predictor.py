@@ -10,6 +10,7 @@ import numpy as np
 from normfit.design.levels import LevelFinder
 from normfit.design.survey import MissingValues
 from normfit.errors import Notice, counted, listing
+from normfit.model.filling import Filled, filled_in
 from normfit.model.glm import GlmModel
 from normfit.model.metrics import ClassCounts, ErrorSums, FamilySums, Metrics
 from normfit.model.models import Model, RegressionModel, SvmModel
@@ -36,6 +37,7 @@ class Tally:
     errors: ErrorSums = field(default_factory=ErrorSums)
     classes: ClassCounts | None = None
     family: FamilySums = field(default_factory=FamilySums)
+    filled: Filled = field(default_factory=Filled)
 
     def __add__(self, other: "Tally") -> "Tally":
         has_room = len(self.unseen_levels) + len(self.unseen_groups) + len(self.labels) < _MOST_NAMED
@@ -50,6 +52,7 @@ class Tally:
             errors=self.errors + other.errors,
             classes=self.classes + other.classes if self.classes and other.classes else self.classes or other.classes,
             family=self.family + other.family,
+            filled=self.filled + other.filled,
         )
 
     @property
@@ -103,10 +106,14 @@ class Predictor:
 
     def __call__(self, whole: Block, locate: Locator) -> tuple[Columns, Tally]:
         model, encoding = self.model, self.model.encoding
-        whole = encoding.with_derived(whole, with_target=self.has_target)
-        found = {name: whole.levels[name].renamed(find) for name, find in self._finders.items()}
-        whole = replace(whole, levels={**whole.levels, **found})
-        missing, is_incomplete = MissingValues.find(whole, set(encoding.required))
+        filled = Filled()
+        if encoding.imputation:
+            whole, filled = filled_in(encoding, self._finders, whole, with_target=self.has_target)
+        else:
+            whole = encoding.with_derived(whole, with_target=self.has_target)
+            found = {name: whole.levels[name].renamed(find) for name, find in self._finders.items()}
+            whole = replace(whole, levels={**whole.levels, **found})
+        missing, is_incomplete = MissingValues.find(whole, set(() if encoding.imputation else encoding.required))
         has_unseen = np.zeros(len(whole), bool)
         unseen_levels = set()
         for name in (*encoding.categories, *encoding.absorbed):
@@ -133,7 +140,7 @@ class Predictor:
             name: _spread(column, is_predicted, rows, len(whole))
             for name, column in zip(self.outputs, columns, strict=True)
         }
-        return spread, tally + Tally(len(whole), len(rows), missing, refused, frozenset(unseen_levels))
+        return spread, tally + Tally(len(whole), len(rows), missing, refused, frozenset(unseen_levels), filled=filled)
 
     def _regress(self, model: RegressionModel, block: Block) -> tuple[list[Floats | Levels], Bools, Tally]:
         fits = [model.fitted(block)]
@@ -210,6 +217,7 @@ class Predictor:
         if (target := encoding.target.column) in encoding.derived and encoding.columns[target].role == "number":
             message = f"Predictions and metrics are on the scale of {target}. Only a target of log(col) is undone."
             yield Notice("transformed_target", message, tuple(encoding.target_columns))
+        yield from tally.filled.notices()
         if tally.missing.rows:
             message = no_prediction(tally.missing.rows, f"with missing values ({tally.missing.describe()})")
             yield Notice("rows_dropped", message, tuple(tally.missing.by_column))

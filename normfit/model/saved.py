@@ -22,6 +22,7 @@ from normfit.model.grouped import GroupedModel
 from normfit.model.migrations import MIGRATIONS
 from normfit.model.models import Model, RegressionModel, SvmModel, Uncertainty
 from normfit.model.saved_glm import dump_glm, load_glm
+from normfit.model.saved_imputation import dump_imputation, load_imputation
 from normfit.model.saved_svr import dump_svr, load_svr
 from normfit.model.schema import FORMAT, FORMAT_VERSION
 from normfit.model.svr import SvrModel
@@ -104,6 +105,7 @@ def _dump_encoding(encoding: Encoding) -> schema.Encoding:
         sparse_indices=encoding.sparse_indices,
         decimal_commas=encoding.decimal_commas,
         derived=tuple(encoding.derived),
+        imputation=dump_imputation(encoding),
         offset=None if encoding.offset is None else _dump_factor(encoding.offset),
         subtracts_offset=encoding.subtracts_offset,
     )
@@ -318,7 +320,7 @@ def _load_encoding(saved: schema.Encoding) -> Encoding:
         if any(factor.kind == "sparse" for factor in term):
             _require(term == ALL_SPARSE_FEATURES)
     _require(0 < encoding.width <= limits.DESIGN_COLUMNS)
-    return encoding
+    return load_imputation(saved.imputation, encoding)
 
 
 def _load_regression(saved: schema.Regression, encoding: Encoding) -> RegressionModel:

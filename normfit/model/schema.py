@@ -51,6 +51,11 @@ class Term(Struct):
     contrasts: list[str]
 
 
+class Imputation(Struct):
+    means: dict[str, Number]
+    shares: dict[str, dict[str, Annotated[float, Meta(gt=0, le=1)]]]
+
+
 class Encoding(Struct, kw_only=True, omit_defaults=True):
     file_columns: tuple[str, ...]
     has_header: bool
@@ -66,6 +71,7 @@ class Encoding(Struct, kw_only=True, omit_defaults=True):
     derived: tuple[str, ...] = ()
     offset: Factor | None = None
     subtracts_offset: bool = False
+    imputation: Imputation | None = None
 
 
 class Uncertainty(Struct, kw_only=True):
