@@ -64,6 +64,8 @@ JOBS = [
         {"GridSearchCV": f"svc_search {GRID}"}),
     Job("rbf", "svm --kernel rbf, 30,000 x 20", classes, (30_000, 20), "svm --kernel rbf",
         {"SVC": "svc 1 rbf", "intelex SVC": "intelex 1 rbf"}, "rbf", 1, {"curved": True}),
+    Job("large-C", "svm --kernel rbf --C 1000, 5,000 x 2", classes, (5_000, 2), "svm --kernel rbf --C 1000",
+        {"SVC": "svc 1000 rbf"}, "rbf", 1000, {"curved": True}),
     Job("classes", "svm --kernel rbf, 20,000 x 16, 26 classes", datasets.many_classes, (20_000, 16, 26),
         "svm --kernel rbf", {"SVC": "svc 1 rbf", "intelex SVC": "intelex 1 rbf"}),
     Job("one-hot", "svm, LIBSVM text, 32,000 x 126", datasets.one_hot, (32_000, 14, 9), "svm", SPARSE_HINGE, "svm"),

@@ -103,7 +103,7 @@ def test_folds_learn_from_their_training_rows_alone():
             peer.fit(rows[split.training], labels[split.training])
             assert scores[:, 0] == pytest.approx(peer.decision_function(rows[split.held_out]), abs=1e-3)
             accuracies.append(peer.score(rows[split.held_out], labels[split.held_out]))
-        assert outcome.fold_scores("accuracy") == pytest.approx(accuracies)
+        assert [fold["accuracy"] for fold in outcome.fold_metrics] == pytest.approx(accuracies)
         assert outcome.metrics["accuracy"] == pytest.approx(np.mean(accuracies))
 
 

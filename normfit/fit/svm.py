@@ -22,12 +22,12 @@ from normfit.fit.results import NOT_IN_JSON, Result
 from normfit.fit.svm_folds import Validator
 from normfit.fit.svm_path import FitAtC, fit_path
 from normfit.fit.svm_probability import SIGMOID_FOLDS, Calibration, calibrate, training_log_loss
-from normfit.fit.svm_search import Scales, in_typed_order, merit, search
+from normfit.fit.svm_search import Scales, chosen_recipe
 from normfit.fit.svm_splits import svm_splits
 from normfit.fit.svm_warnings import leaked_labels, not_converged, one_class_predicted
 from normfit.model.metrics import Metrics
 from normfit.model.models import SvmModel
-from normfit.numerics.arrays import Floats, Ints, finite_or_none
+from normfit.numerics.arrays import Floats, Ints
 from normfit.numerics.matrix import Matrix
 from normfit.options import SvmOptions, as_list
 from normfit.options.svm import LARGEST_C, SMALLEST_C
@@ -207,21 +207,8 @@ def _choose(
     first = replace(first_recipe(options), class_weights=examples.classes.weights(options.class_weights))
     if (folds := Folds.of(options)) is None:
         return first, None, []
-    names = examples.classes.names
-    validator = _validator(examples, folds, settings)
-    candidates, held_out = search(
-        first,
-        options,
-        partial(Scales.of, examples.design, first),
-        partial(validator.score, names),
-        lambda one: merit(one.metrics, folds.metric),
-    )
-    outcomes, converged = [one.metrics for one in held_out], all(one.converged for one in held_out)
-    tried = [{"C": finite_or_none(one.C)} | ({"gamma": one.gamma} if one.gamma else {}) for one in candidates]
-    best, validation = folds.choose(tried, outcomes, [one.fold_metrics for one in held_out])
-    validation = in_typed_order(validation, options)
-    message = "A fit in a fold of --cv did not converge, so its score is rough."
-    return candidates[best], validation, [] if converged else [Notice("not_converged", message)]
+    score = partial(_validator(examples, folds, settings).score, examples.classes.names)
+    return chosen_recipe(first, options, folds, partial(Scales.of, examples.design, first), score)
 
 
 def _validator(examples: _Examples, folds: Folds, settings: SolverSettings) -> Validator:

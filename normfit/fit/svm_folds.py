@@ -34,9 +34,6 @@ class HeldOut:
     fold_metrics: list[Metrics | None]
     converged: bool
 
-    def fold_scores(self, metric: str) -> list[float | None]:
-        return [None if metrics is None else metrics[metric] for metrics in self.fold_metrics]
-
 
 def fold_matrices(rows: Matrix, split: Split) -> tuple[Matrix, Matrix]:
     """Copies of a fold's training rows and of its held-out ones."""

@@ -12,8 +12,11 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from normfit.errors import InputError
+from normfit.errors import InputError, Notice
+from normfit.fit.folds import Folds
+from normfit.fit.svm_folds import HeldOut
 from normfit.model.metrics import LOWER_IS_BETTER, Metrics
+from normfit.numerics.arrays import finite_or_none
 from normfit.numerics.matrix import Matrix
 from normfit.options.svm import LARGEST_C, SMALLEST_C, SvmOptions
 from normfit.svm.multiclass import Hyperparameters, TrainingSet
@@ -86,7 +89,24 @@ def search(
     return [grid.candidate(place) for place in places], [grid.outcomes[place] for place in places]
 
 
-def in_typed_order(validation: Metrics, options: SvmOptions) -> Metrics:
+def chosen_recipe(
+    first: Hyperparameters,
+    options: SvmOptions,
+    folds: Folds,
+    scales: Callable[[], Scales],
+    score: Callable[[list[Hyperparameters]], list[HeldOut]],
+) -> tuple[Hyperparameters, Metrics, list[Notice]]:
+    """The best candidate of the search, and the report on them all."""
+    candidates, held_out = search(first, options, scales, score, lambda one: merit(one.metrics, folds.metric))
+    tried = [{"C": finite_or_none(one.C)} | ({"gamma": one.gamma} if one.gamma else {}) for one in candidates]
+    best, validation = folds.choose(tried, [one.metrics for one in held_out], [one.fold_metrics for one in held_out])
+    notices = []
+    if not all(one.converged for one in held_out):
+        notices.append(Notice("not_converged", "A fit in a fold of --cv did not converge, so its score is rough."))
+    return candidates[best], _in_typed_order(validation, options), notices
+
+
+def _in_typed_order(validation: Metrics, options: SvmOptions) -> Metrics:
     """With its candidates by gamma and then by C: as they were typed, or rising for `auto`."""
 
     def place(candidate: dict[str, Any]) -> tuple[float, float]:

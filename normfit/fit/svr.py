@@ -11,11 +11,12 @@ from normfit.design.screen import require_room_for_rows
 from normfit.engine.passes import Engine
 from normfit.errors import Notice
 from normfit.fit.dataset import Dataset, Rows, Source, with_plan
-from normfit.fit.folds import Folds, Split
+from normfit.fit.folds import Folds, Scores, Split
 from normfit.fit.groups import GroupedResult, fit_groups
 from normfit.fit.imputed_designs import fold_design
 from normfit.fit.svm import MOST_SHOWN_COLUMNS, checked_row_weights, column_sds_of, first_recipe
-from normfit.fit.svm_search import Scales, in_typed_order, merit, search
+from normfit.fit.svm_folds import HeldOut
+from normfit.fit.svm_search import Scales, chosen_recipe
 from normfit.fit.svm_splits import svm_splits
 from normfit.fit.svm_warnings import unfinished_fit
 from normfit.fit.svr_result import SvrResult
@@ -46,12 +47,6 @@ class _Examples:
         with np.errstate(over="ignore", invalid="ignore"):
             is_log = self.dataset.encoding.target.kind == "log"
             return ErrorSums.of(self.actual[rows], np.exp(fitted) if is_log else fitted)
-
-
-@dataclass(frozen=True)
-class _HeldOut:
-    errors: ErrorSums
-    converged: bool
 
 
 def fit_svr(data: Data, options: SvmOptions, engine: Engine) -> SvrResult | GroupedResult:
@@ -154,10 +149,11 @@ def _fit_each(trainer: TubeTrainer, recipes: list[Hyperparameters], settings: So
 
 def _held_out(
     examples: _Examples, splits: list[Split], settings: SolverSettings, recipes: list[Hyperparameters]
-) -> list[_HeldOut]:
+) -> list[HeldOut]:
     """Each recipe's errors, pooled over the folds. Scales and the default gamma are learnt within each."""
     quiet = replace(settings, progress=no_progress, similar_fits=len(splits) * len(recipes))
-    totals = [_HeldOut(ErrorSums(), converged=True)] * len(recipes)
+    errors: list[list[ErrorSums]] = [[] for _ in recipes]
+    converged = [True] * len(recipes)
     design_of = fold_design(examples.dataset)
     for done, (inside, held_out) in enumerate(splits):
         design = design_of(inside) if design_of else examples.design
@@ -165,14 +161,11 @@ def _held_out(
         weights = None if examples.row_weights is None else examples.row_weights[inside]
         trainer = TubeTrainer(design.take(inside), examples.targets[inside], examples.epsilon, recipes[0], weights)
         test = design.take(held_out)
-        totals = [
-            _HeldOut(
-                total.errors + examples.errors(held_out, tube.regressor.predict(test)),
-                total.converged and tube.solution.certificate.converged,
-            )
-            for total, tube in zip(totals, _fit_each(trainer, recipes, quiet), strict=True)
-        ]
-    return totals
+        for place, tube in enumerate(_fit_each(trainer, recipes, quiet)):
+            errors[place].append(examples.errors(held_out, tube.regressor.predict(test)))
+            converged[place] &= tube.solution.certificate.converged
+    scores = map(Scores.of, errors)
+    return [HeldOut(one.pooled, list(one.by_fold), ended) for one, ended in zip(scores, converged, strict=True)]
 
 
 def _choose(
@@ -182,19 +175,9 @@ def _choose(
     first = first_recipe(options)
     if (folds := Folds.of(options)) is None:
         return first, None, []
-    candidates, held_out = search(
-        first,
-        options,
-        partial(Scales.of, examples.design, first, float(examples.targets.std())),
-        partial(_held_out, examples, svm_splits(examples.dataset, folds, None), settings),
-        lambda one: merit(one.errors.metrics(), folds.metric),
-    )
-    tried = [{"C": finite_or_none(one.C)} | ({"gamma": one.gamma} if one.gamma else {}) for one in candidates]
-    best, validation = folds.choose(tried, [one.errors.metrics() for one in held_out])
-    converged = all(one.converged for one in held_out)
-    validation = in_typed_order(validation, options)
-    message = "A fit in a fold of --cv did not converge, so its score is rough."
-    return candidates[best], validation, [] if converged else [Notice("not_converged", message)]
+    scales = partial(Scales.of, examples.design, first, float(examples.targets.std()))
+    score = partial(_held_out, examples, svm_splits(examples.dataset, folds, None), settings)
+    return chosen_recipe(first, options, folds, scales, score)
 
 
 def _counts(categories: Ints) -> dict[str, int]:
