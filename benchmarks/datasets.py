@@ -53,7 +53,7 @@ def two_classes(path, random, rows, columns, raw_scales=False, curved=False):
         features = random.normal(size=(count, columns))
         score = features @ weights + 0.5 * random.normal(size=count)
         if curved:
-            score += features[:, 0] * features[:, 1] + np.sin(2 * features[:, 2])
+            score += features[:, 0] * features[:, 1] + np.sin(2 * features[:, min(2, columns - 1)])
         return _frame((features + 3 * raw_scales) * scales, np.where(score > 0, 1, -1))
 
     _write(path, rows, make)
