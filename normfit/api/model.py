@@ -49,7 +49,7 @@ class ModelMethods:
         return frame
 
     def save(self, path: FilePath) -> None:
-        from normfit.model.saved import dump_model
+        from normfit.model.dumping import dump_model
 
         check_destination(path, self.model.inputs)
         with atomic_file(path) as stream:

@@ -1,19 +1,17 @@
-"""Least squares with fixed effects: the normal equation of the demeaned columns."""
+"""Least squares with fixed effects: validate, solve and summarise."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from normfit import limits
-from normfit.design.centring import basis_of, centres_of, whole_columns
-from normfit.design.encoding import Encoding
 from normfit.design.survey import Survey
 from normfit.errors import InputError, Notice, counted, listing, require_usage
 from normfit.fit.absorbed_errors import absorbed_meat
 from normfit.fit.dataset import Dataset, Rows, Source
-from normfit.fit.demeaning import AbsorbedDesign, Demeaning, Selection, every_row
+from normfit.fit.demeaning import Selection, every_row
 from normfit.fit.fold_cutting import cut_folds
 from normfit.fit.fold_fits import (
     FoldFits,
@@ -30,40 +28,22 @@ from normfit.fit.least_squares import full_leverage_notices, in_file_terms
 from normfit.fit.penalty_search import choose_ridge
 from normfit.fit.regression_fit import Fit
 from normfit.fit.standard_errors import require_clusters
-from normfit.model.absorbed import AbsorbedModel, Effect
+from normfit.fit.within_equation import WithinEquation
+from normfit.model.absorbed import AbsorbedModel
 from normfit.model.metrics import ErrorSums, Metrics
 from normfit.numerics.arrays import Floats
-from normfit.numerics.double_double import Number, rounded
+from normfit.numerics.double_double import rounded
 from normfit.options import RegressionOptions
-from normfit.regression.basis import Basis
 from normfit.regression.diagnosis import Diagnosis
 from normfit.regression.estimability import NullSpace
 from normfit.regression.inference import Inference, infer
-from normfit.regression.lasso import LassoPath, LassoSolution
-from normfit.regression.moments import Moments
-from normfit.regression.solve import Solution, centred_gram, solve
-from normfit.table.block import Block
+from normfit.regression.lasso import LassoSolution
+from normfit.regression.solve import Solution
 
 # Of a column's norm, demeaning may leave this much of a column that the effects determine.
-_ONE_EFFECT_RESOLUTION = 1e-11  # the rounding of a long sum
-_SEVERAL_EFFECTS_RESOLUTION = 1e-9  # that, times the root of the condition number of weakly linked levels
 _MOST_UNSEEN_SHARE = 0.5  # of the held-out rows; beyond it, a score would speak for only a few of them
 _COPIES_OF_MOMENTS = 40  # at the peak, in double-double
 _COPIES_PER_LEVEL = 6  # of each level's sums
-
-
-@dataclass(frozen=True)
-class _WithinBasis(Basis):
-    """Demeaned columns keep the rounding of the whole ones, and are standardised by the whole ones' spread."""
-
-    whole_noise: Floats
-    penalty_scales: Floats
-
-    def noise(self, norms: Floats, total_weight: float) -> Floats:
-        return self.whole_noise
-
-    def penalised(self, gram: Number, penalties: Floats) -> Number:
-        return super().penalised(gram, penalties * self.penalty_scales)
 
 
 @dataclass(frozen=True)
@@ -82,112 +62,6 @@ class _WithinDiagnosis(Diagnosis):
         return Notice("perfect_fit", message)
 
 
-@dataclass(frozen=True)
-class _WithinEquation:
-    dataset: Dataset
-    sample: Block
-    select: Selection
-    standardize: bool
-    demeaning: Demeaning
-
-    @classmethod
-    def of(
-        cls, dataset: Dataset, sample: Block, select: Selection, *, standardize: bool, lone_centres: bool
-    ) -> "_WithinEquation":
-        encoding = dataset.encoding
-        levels = {name: tuple(dataset.survey.levels[name]) for name in encoding.absorbed} | dict(encoding.levels)
-        encoding = replace(encoding, levels=levels, centres=centres_of(encoding, sample, lone_only=lone_centres))
-        return cls(dataset, sample, select, standardize, Demeaning.of(dataset, AbsorbedDesign(encoding), select))
-
-    @cached_property
-    def encoding(self) -> Encoding:
-        """Without the intercept."""
-        whole = self.demeaning.design.encoding
-        return replace(whole, terms=whole.terms[1:], contrasts=whole.contrasts[1:])
-
-    @cached_property
-    def _whole_basis(self) -> Basis:
-        return basis_of(self.demeaning.design.encoding, whole_columns(self.sample))
-
-    @cached_property
-    def variances(self) -> Floats:
-        """Of the file's own columns and the target, before demeaning."""
-        moments = self.demeaning.moments
-        squares = self._whole_basis.plain_squares(centred_gram(moments, has_intercept=True))[1:]
-        return np.where(squares > self._noise**2, squares, 0.0) / moments.total_weight
-
-    @property
-    def total(self) -> float:
-        """The target's sum of squares about its mean."""
-        return float(self.variances[-1] * self.demeaning.moments.total_weight)
-
-    @cached_property
-    def _noise(self) -> Floats:
-        moments = self.demeaning.moments
-        norms = np.sqrt(np.diag(rounded(moments.gram)))
-        resolution = _ONE_EFFECT_RESOLUTION if len(self.encoding.absorbed) == 1 else _SEVERAL_EFFECTS_RESOLUTION
-        return (self._whole_basis.noise(norms, moments.total_weight) + resolution * norms)[1:]
-
-    @cached_property
-    def _basis(self) -> Basis:
-        whole = self._whole_basis
-        links = [link._replace(lower=link.lower - 1, upper=link.upper - 1) for link in whole.links if link.lower]
-        scales = self.variances if self.standardize else np.ones(len(self._noise))
-        return _WithinBasis(links, whole.has_log[1:], False, self._noise, scales)
-
-    def moments(self, *, exact: bool) -> Moments:
-        gram = self.dataset.sum(partial(self.demeaning.gram, self.select, exact=exact), "Demeaning")
-        varies = (np.diag(rounded(gram)) > self._noise**2).astype(float)  # the others hold only rounding
-        return replace(self.demeaning.moments, keys=range(len(gram)), gram=gram * np.outer(varies, varies))
-
-    def solve(self, ridges: Sequence[float]) -> tuple["_WithinEquation", list[Solution]]:
-        """The solutions are those of the equation that comes with them."""
-        for exact in (False, True):
-            moments = self.moments(exact=exact)
-            solutions = [solve(moments, self._basis, ridge) for ridge in ridges]
-            if not any(solution.is_in_doubt or solution.needs_correction for solution in solutions):
-                break
-        # A centre may reach a column that the effects determine, since that is 0 here.
-        if any(self._basis.needs_dropped_column(one.kept | one.constant[:-1]) for one in solutions):
-            lone = self.of(self.dataset, self.sample, self.select, standardize=self.standardize, lone_centres=True)
-            return lone.solve(ridges)
-        return self, solutions
-
-    def lasso_path(self, moments: Moments, ridge: float) -> LassoPath:
-        return LassoPath(moments, self._basis, ridge, self.standardize, np.sqrt(self.variances[:-1]))
-
-    def solve_lassos(self, candidates: Sequence[Penalties]) -> dict[Penalties, LassoSolution]:
-        """The equation must have lone centres, since any others would change the penalty."""
-        solutions: dict[Penalties, LassoSolution] = {}
-        for exact in (False, True) if candidates else ():
-            moments = self.moments(exact=exact)
-            for ridge in {candidate.ridge for candidate in candidates}:
-                path = self.lasso_path(moments, ridge)
-                own = sorted((candidate for candidate in candidates if candidate.ridge == ridge), reverse=True)
-                solutions |= {candidate: path.solve(candidate.lasso) for candidate in own}
-            if not any(solution.is_in_doubt for solution in solutions.values()):
-                break
-        return solutions
-
-    def model(self, solution: Solution | LassoSolution, null_space: NullSpace | None = None) -> AbsorbedModel:
-        coefficients = rounded(solution.coefficients).copy()
-        directions = null_space.directions if null_space else np.zeros((len(coefficients), 0))
-        projection = self.demeaning.projection
-        parts = zip(self.demeaning.design.numberings, projection.coefficients, projection.null_vector, strict=True)
-        effects = {
-            name: Effect(own[:, -1] - own[:, :-1] @ coefficients, np.column_stack([null, -own[:, :-1] @ directions]))
-            for name, own, null in parts
-        }
-        return AbsorbedModel(
-            self.encoding,
-            coefficients,
-            weights_column=self.dataset.plan.weights,
-            null_space=null_space,
-            inputs=self.dataset.table.paths,
-            effects=effects,
-        )
-
-
 def with_fixed_effects(source: Source, options: RegressionOptions) -> Fit:
     sample = source.first_block()
     dataset, _ = source.scan(check=partial(_check_size, source.plan.encoding.absorbed), keep_blocks=True)
@@ -197,7 +71,7 @@ def with_fixed_effects(source: Source, options: RegressionOptions) -> Fit:
     # Standardising needs the spread of the file's own powers and products, and the lasso needs their weights.
     lone_centres = options.has_lasso or (options.has_ridge and options.standardize)
     equation_of = partial(
-        _WithinEquation.of, dataset, sample, standardize=options.standardize, lone_centres=lone_centres
+        WithinEquation.of, dataset, sample, standardize=options.standardize, lone_centres=lone_centres
     )
 
     equation = equation_of(every_row)
@@ -213,7 +87,7 @@ def with_fixed_effects(source: Source, options: RegressionOptions) -> Fit:
     return with_validation(_fit(equation, chosen, options), report, fits, validation.notices())
 
 
-def _fit(equation: _WithinEquation, chosen: Penalties, options: RegressionOptions) -> Fit:
+def _fit(equation: WithinEquation, chosen: Penalties, options: RegressionOptions) -> Fit:
     if chosen.lasso:
         fit = _summarise_lasso(equation, equation.solve_lassos([chosen])[chosen], chosen.lasso)
     else:
@@ -223,7 +97,7 @@ def _fit(equation: _WithinEquation, chosen: Penalties, options: RegressionOption
 
 
 def _choose_lasso(
-    equation: _WithinEquation, validation: "_Validation", options: RegressionOptions
+    equation: WithinEquation, validation: "_Validation", options: RegressionOptions
 ) -> tuple[Penalties, Metrics]:
     folds = validation.folds
     tried: dict[Penalties, Scores] = {}
@@ -291,7 +165,7 @@ def _require_shared_levels(dataset: Dataset, folds: Folds, unseen: UnseenLevels)
 class _Validation:
     """The effects are fitted again for each fold."""
 
-    def __init__(self, dataset: Dataset, folds: Folds, equation_of: Callable[[Selection], _WithinEquation]) -> None:
+    def __init__(self, dataset: Dataset, folds: Folds, equation_of: Callable[[Selection], WithinEquation]) -> None:
         self._dataset, self.folds, self._equation_of = dataset, folds, equation_of
         self._unseen = unseen_levels(dataset, folds)
         _require_shared_levels(dataset, folds, self._unseen)
@@ -345,7 +219,7 @@ def _not_converged(where: str = "") -> Notice:
 
 
 def _within_fit(
-    equation: _WithinEquation,
+    equation: WithinEquation,
     model: AbsorbedModel,
     coefficients: Floats,
     notices: list[Notice],
@@ -369,7 +243,7 @@ def _within_fit(
     )
 
 
-def _summarise_lasso(equation: _WithinEquation, solution: LassoSolution, lasso: float) -> Fit:
+def _summarise_lasso(equation: WithinEquation, solution: LassoSolution, lasso: float) -> Fit:
     """Lone centres move only the effects, so the weights are in the file's terms already."""
     notices = unproven_weights(solution)
     if not equation.demeaning.projection.converged:
@@ -379,7 +253,7 @@ def _summarise_lasso(equation: _WithinEquation, solution: LassoSolution, lasso: 
     return replace(fit, extras=fit.extras | {"lasso": lasso, "duality_gap": solution.gap})
 
 
-def _summarise(equation: _WithinEquation, solution: Solution, options: RegressionOptions) -> Fit:
+def _summarise(equation: WithinEquation, solution: Solution, options: RegressionOptions) -> Fit:
     dataset, encoding, projection = equation.dataset, equation.encoding, equation.demeaning.projection
     coefficients = in_file_terms(solution.coefficients, solution.basis)
     # Standardising makes a constant column 0, which is no fault.

@@ -11,7 +11,8 @@ import numpy as np
 
 from normfit.design.groups import Grouping, Key, describe_key
 from normfit.design.levels import LevelFinder
-from normfit.design.plan import Plan, key_column
+from normfit.design.plan import Plan
+from normfit.design.roles import key_column
 from normfit.design.screen import design_width, settled_encoding
 from normfit.design.survey import LeftOut, Survey
 from normfit.engine.passes import Engine
