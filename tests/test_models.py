@@ -13,7 +13,7 @@ import pytest
 from scipy import stats
 
 from normfit import InputError, fit_regression, fit_svm, load_model
-from normfit.model import saved
+from normfit.model.dumping import dump_model
 from normfit.model.schema import FORMAT_VERSION
 
 SAVED = Path(__file__).parent / "models"
@@ -135,6 +135,7 @@ def test_every_training_row_of_a_singular_fit_is_estimable(frame, run, write):
 
 def test_the_current_format_has_models_on_file():
     assert {json.loads(path.read_text())["kind"] for path in SAVED.glob(f"v{FORMAT_VERSION}/*.json")} == {
+        "grouped",
         "regression",
         "svm",
     }
@@ -147,9 +148,16 @@ def places(node, path=()):
         yield from places(child, (*path, key))
 
 
-@pytest.mark.parametrize("name", ["terms", "rbf_classes", "sparse_poly"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"v1/{name}" for name in ("terms", "rbf_classes", "sparse_poly")),
+        *(f"v2/{name}" for name in ("expressions", "absorbed", "logistic", "grouped", "probabilities", "tube")),
+    ],
+)
 def test_a_damaged_model_is_refused_or_harmless(name, write):
-    whole, refused = json.loads((SAVED / "v1" / f"{name}.json").read_text()), 0
+    whole, refused = json.loads((SAVED / f"{name}.json").read_text()), 0
+    whole.pop("record", None)  # only `show` reads it
     paths = list(places(whole))[1:]
     for attempt, (*parents, key) in enumerate(paths * 2):
         node = document = copy.deepcopy(whole)
@@ -167,6 +175,7 @@ def test_a_damaged_model_is_refused_or_harmless(name, write):
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_number_that_would_overflow_is_refused_in_any_field(path, write):
     whole = json.loads(path.read_text())
+    whole.pop("record", None)
     for *parents, key in list(places(whole))[1:]:
         node = document = copy.deepcopy(whole)
         for parent in parents:
@@ -190,7 +199,7 @@ def test_a_model_is_written_as_it_was_read(path):
     def ordered(content):
         return [pair for pair in json.loads(content, object_pairs_hook=list) if pair[0] != "written_by"]
 
-    assert ordered(saved.dump_model(load_model(path).model)) == ordered(path.read_bytes())
+    assert ordered(dump_model(load_model(path).model)) == ordered(path.read_bytes())
 
 
 def test_files_that_are_not_models_of_this_version(write):
