@@ -24,7 +24,7 @@ def test_predictions_land_on_their_own_rows(frame, any_blocks):
 
 
 @pytest.mark.parametrize(
-    "labels", [(0, 1), (-1.0, 1.0), (False, True), ("no", "yes"), ("1", "2"), ("01", "02")], ids=str
+    "labels", [(0, 1), (-1.0, 1.0), (False, True), ("no", "yes"), ("1", "2"), ("01", "02"), ("False", "True")], ids=str
 )
 @pytest.mark.parametrize("dtype", [None, "category"])
 @pytest.mark.parametrize("logistic", [False, True])

@@ -47,7 +47,7 @@ def label_reader(model: Model) -> Callable[[str], object]:
         return lambda label: label == "1"
     if model.encoding.columns[target].role == "numbered label":
         return _as_number
-    if sorted(map(str.casefold, classes)) == sorted(_TRUTHS):
+    if not model.encoding.columns[target].held_as_text and sorted(map(str.casefold, classes)) == sorted(_TRUTHS):
         return lambda label: _TRUTHS[label.casefold()]
     return str
 

@@ -42,6 +42,7 @@ class Column(NamedTuple):
     not_missing: tuple[str, ...] = ()
     matching: Matching = "spelling"
     posix_years: bool = False
+    held_as_text: bool = False  # labels that came from Python as strings, and so go back as strings
 
 
 @dataclass(frozen=True)

@@ -59,8 +59,9 @@ class Roles:
             return self._column(name, "number")
         if name in self.categorical:
             return self._column(name, "category with blank")
-        is_numbered = type.kind == "number" and not type.unit and not self.table.is_held_as_text(name)
-        return self._column(name, "numbered label" if is_numbered else "category")
+        if self.table.is_held_as_text(name):
+            return self._column(name, "category")._replace(held_as_text=True)
+        return self._column(name, "numbered label" if type.kind == "number" and not type.unit else "category")
 
     def check_target(self, target: Factor, derived: Mapping[str, Node]) -> None:
         is_quantity = target.kind == "log" or (target.column in derived and not derived[target.column].is_condition)

@@ -38,6 +38,7 @@ class Column(Struct):
     not_missing: tuple[str, ...]
     matching: Matching
     posix_years: bool
+    held_as_text: bool = False
 
 
 class Factor(Struct):
