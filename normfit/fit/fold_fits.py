@@ -8,11 +8,11 @@ import numpy as np
 
 from normfit.errors import Notice, counted
 from normfit.fit.dataset import Dataset, Rows
-from normfit.fit.folds import NO_FOLD, Folds, members_by_fold
+from normfit.fit.folds import NO_FOLD, Folds
 from normfit.fit.regression_fit import Fit
 from normfit.model.metrics import ErrorSums, Metrics
 from normfit.model.models import RegressionModel
-from normfit.numerics.arrays import Bools, Ints
+from normfit.numerics.arrays import Bools, Ints, members_by_value
 
 # By column and level, the fold that holds that level and whose training rows do not.
 UnseenLevels = Mapping[str, Mapping[str, int]]
@@ -68,7 +68,7 @@ def is_predictable(unseen: UnseenLevels, assigned: Ints, rows: Rows) -> Bools:
 def predictable_members(unseen: UnseenLevels, folds: Folds, rows: Rows) -> list[tuple[int, Ints]]:
     assigned = folds.assign(rows)
     is_known = is_predictable(unseen, assigned, rows)
-    return [(fold, own[is_known[own]]) for fold, own in members_by_fold(assigned) if is_known[own].any()]
+    return [(fold, own[is_known[own]]) for fold, own in members_by_value(assigned) if is_known[own].any()]
 
 
 def unscored_notices(dataset: Dataset, folds: Folds, scored: int, why: str, columns: Sequence[str]) -> list[Notice]:

@@ -150,9 +150,3 @@ def _sd(scores: Sequence[float | None]) -> float | None:
     known = [score for score in scores if score is not None]
     with np.errstate(over="ignore"):
         return finite_or_none(float(np.std(known, ddof=1))) if len(known) > 1 else None
-
-
-def members_by_fold(folds: Ints) -> list[tuple[int, Ints]]:
-    order = np.argsort(folds, kind="stable")
-    present, starts = np.unique(folds[order], return_index=True)
-    return list(zip(present.tolist(), np.split(order, starts[1:]), strict=True))

@@ -10,10 +10,10 @@ from normfit.fit.dataset import Rows
 from normfit.fit.groups import GroupedResult
 from normfit.fit.plot_data import CURVE_POINTS, MOST_POINTS, Curve, Layout, dataset_of, fitted_curve, thinned
 from normfit.model.glm import GlmModel
-from normfit.model.grouped import GroupedModel, members_by_group
+from normfit.model.grouped import GroupedModel
 from normfit.model.grouped_predictor import GroupedPredictor
 from normfit.model.models import Model, RegressionModel, SvmModel
-from normfit.numerics.arrays import Floats, Ints
+from normfit.numerics.arrays import Floats, Ints, members_by_value
 from normfit.table.block import Block, Levels
 
 _MOST_PANELS = 20
@@ -57,7 +57,7 @@ def shared_layout(model: GroupedModel) -> Layout | None:
 
 
 def _fitted_groups(model: GroupedModel, block: Block) -> Iterator[tuple[Model, Ints]]:
-    for group, members in members_by_group(model.group_of_rows(block.levels)):
+    for group, members in members_by_value(model.group_of_rows(block.levels)):
         if group >= 0:
             yield model.models[group], members
 

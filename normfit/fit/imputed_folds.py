@@ -16,13 +16,14 @@ from normfit.engine.passes import Engine
 from normfit.errors import InputError, Notice, counted
 from normfit.fit.dataset import Dataset, Rows, Source, totals_of
 from normfit.fit.fold_fits import FoldFits, unscored_notices, with_validation
-from normfit.fit.folds import NO_FOLD, Folds, Scores, members_by_fold
+from normfit.fit.folds import NO_FOLD, Folds, Scores
 from normfit.fit.glm_design import SeparationError
 from normfit.fit.groups import GroupSource
 from normfit.fit.regression_fit import Fit
 from normfit.model.glm import GlmModel
 from normfit.model.metrics import ErrorSums, FamilySums
 from normfit.model.models import RegressionModel
+from normfit.numerics.arrays import members_by_value
 from normfit.options import RegressionOptions
 from normfit.table.block import Block
 
@@ -32,7 +33,7 @@ FitOne = Callable[[Source, RegressionOptions], Fit]
 @dataclass(frozen=True)
 class _ImputedFits(FoldFits):
     def held_out(self, rows: Rows) -> Iterator[tuple[int, Rows]]:
-        for fold, members in members_by_fold(self.folds.assign(rows)):
+        for fold, members in members_by_value(self.folds.assign(rows)):
             if fold == NO_FOLD:
                 continue
             own, encoding = rows.with_gaps().take(members), self.models[fold].encoding

@@ -15,8 +15,8 @@ from normfit.design.survey import Survey
 from normfit.errors import InputError
 from normfit.fit.dataset import Dataset, Rows, Source
 from normfit.fit.fold_cutting import cut_folds
-from normfit.fit.folds import Folds, members_by_fold
-from normfit.numerics.arrays import Floats
+from normfit.fit.folds import Folds
+from normfit.numerics.arrays import Floats, members_by_value
 from normfit.numerics.double_double import DoubleDouble, Number, rounded
 from normfit.options import RegressionOptions
 from normfit.regression.basis import Basis
@@ -79,7 +79,7 @@ def _with_totals(encoding: Encoding, gram: Number, rows: int, weights: Floats | 
 def _moments_by_fold(encoding: Encoding, folds: Folds | None, rows: Rows, *, exact: bool) -> _ByFold:
     if folds is None:
         return _ByFold({0: moments_of(encoding, rows, exact=exact)})
-    members = members_by_fold(folds.assign(rows))
+    members = members_by_value(folds.assign(rows))
     if exact:
         return _ByFold({fold: moments_of(encoding, rows.take(own), exact=True) for fold, own in members})
     local = encoding.for_block(rows.block)

@@ -15,7 +15,7 @@ from normfit.design.groups import Grouping, Key
 from normfit.engine.store import Store
 from normfit.errors import InputError, listing
 from normfit.fit.dataset import Dataset, Rows
-from normfit.numerics.arrays import Floats, Ints
+from normfit.numerics.arrays import Floats, Ints, members_by_value, stable_order
 from normfit.numerics.matrix import Sparse, csr
 from normfit.table.block import Block, Levels
 from normfit.table.cells import sorted_levels
@@ -61,7 +61,7 @@ class Piece:
             codes={name: np.concatenate([piece.codes[name] for piece in pieces]) for name in pieces[0].codes},
             sparse=_stacked(sparse) if sparse else None,
         )
-        return whole.take(_stable_order(whole.groups))
+        return whole.take(stable_order(whole.groups))
 
 
 def _stacked(parts: Sequence[Sparse]) -> Sparse:
@@ -70,12 +70,6 @@ def _stacked(parts: Sequence[Sparse]) -> Sparse:
     width = max(part.shape[1] for part in parts)
     widened = [csr((part.data, part.indices, part.indptr), shape=(part.shape[0], width)) for part in parts]
     return csr(vstack(widened))
-
-
-def _stable_order(values: Ints) -> Ints:
-    """NumPy sorts 16-bit numbers by radix, several times as fast."""
-    offsets = values - values.min()
-    return np.argsort(offsets.astype(np.min_scalar_type(offsets.max())), kind="stable")
 
 
 @dataclass(frozen=True)
@@ -121,10 +115,7 @@ class _Deal:
             groups = np.searchsorted(self.group_numbers, groups)
         codes = {name: block.levels[name].recoded(numbering) for name, numbering in self.numberings.items()}
         whole = Piece(groups, block.numbers, rows.numbers - 1, codes, block.sparse)
-        buckets = self.bucket_of_group[groups]
-        order = _stable_order(buckets)
-        cuts = np.flatnonzero(np.diff(buckets[order])) + 1
-        return [(int(buckets[members[0]]), whole.take(members)) for members in np.split(order, cuts)]
+        return [(bucket, whole.take(members)) for bucket, members in members_by_value(self.bucket_of_group[groups])]
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,10 @@ from normfit.fit.dataset import Dataset, Rows
 from normfit.fit.groups import Group, GroupedResult
 from normfit.fit.results import RegressionResult
 from normfit.fit.standard_errors import weighted
-from normfit.model.grouped import GroupedModel, members_by_group
+from normfit.model.grouped import GroupedModel
 from normfit.model.models import RegressionModel
 from normfit.model.predictor import Columns
+from normfit.numerics.arrays import members_by_value
 from normfit.regression.influence import Influence
 
 
@@ -36,7 +37,7 @@ class _ByGroup:
     def __call__(self, rows: Rows) -> Columns:
         """A group that was not fitted has empty cells."""
         values = {name: np.full(len(rows.block), np.nan) for name in self.own_names[1:]}
-        for group, members in members_by_group(self.model.group_of_rows(rows.block.levels)):
+        for group, members in members_by_value(self.model.group_of_rows(rows.block.levels)):
             if group >= 0 and isinstance(model := self.model.models[group], RegressionModel):
                 own = residual_columns(model, self.influences[group], rows.take(members))
                 for name in values.keys() & own.keys():

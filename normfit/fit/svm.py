@@ -1,9 +1,9 @@
 """An SVM: read, validate, solve, and summarise into a plain result."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -36,6 +36,7 @@ from normfit.svm.scaling import column_moments
 from normfit.svm.solution import SolverSettings
 from normfit.table.formats import Data
 
+Fitted = TypeVar("Fitted", bound=Result)
 MOST_SHOWN_COLUMNS = 12
 
 
@@ -84,18 +85,25 @@ class _Examples:
 
 
 def fit_classifier(data: Data, options: SvmOptions, engine: Engine) -> SvmResult | GroupedResult:
-    fit_one = partial(classify, options=options)
+    return whole_or_by_group(data, options, engine, partial(classify, options=options))
+
+
+def whole_or_by_group(
+    data: Data, options: SvmOptions, engine: Engine, fit_one: Callable[[Source], Fitted]
+) -> Fitted | GroupedResult:
     if not as_list(options.by):
         return with_plan(data, options, engine, fit_one)
     return with_plan(data, options, engine, partial(fit_groups, command="svm", fit_one=fit_one))
 
 
+def solver_settings(options: SvmOptions, engine: Engine) -> SolverSettings:
+    return SolverSettings(options.max_sweeps or SolverSettings.max_sweeps, options.warm_start, engine.progress)
+
+
 def classify(source: Source, options: SvmOptions) -> SvmResult:
     examples = _read(source, options)
     dataset, classes = examples.dataset, examples.classes
-    settings = SolverSettings(
-        options.max_sweeps or SolverSettings.max_sweeps, options.warm_start, source.engine.progress
-    )
+    settings = solver_settings(options, source.engine)
     chosen, validation, notices = _choose(examples, options, settings)
     calibration = None
     if options.probability:  # before the rows are scaled in place

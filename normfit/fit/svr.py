@@ -10,11 +10,18 @@ from normfit.design.encoding import Encoding
 from normfit.design.screen import require_room_for_rows
 from normfit.engine.passes import Engine
 from normfit.errors import Notice
-from normfit.fit.dataset import Dataset, Rows, Source, with_plan
+from normfit.fit.dataset import Dataset, Rows, Source
 from normfit.fit.folds import Folds, Scores, Split
-from normfit.fit.groups import GroupedResult, fit_groups
+from normfit.fit.groups import GroupedResult
 from normfit.fit.imputed_designs import fold_design
-from normfit.fit.svm import MOST_SHOWN_COLUMNS, checked_row_weights, column_sds_of, first_recipe
+from normfit.fit.svm import (
+    MOST_SHOWN_COLUMNS,
+    checked_row_weights,
+    column_sds_of,
+    first_recipe,
+    solver_settings,
+    whole_or_by_group,
+)
 from normfit.fit.svm_folds import HeldOut
 from normfit.fit.svm_search import Scales, chosen_recipe
 from normfit.fit.svm_splits import svm_splits
@@ -24,7 +31,7 @@ from normfit.model.metrics import ErrorSums, Metrics
 from normfit.model.svr import SvrModel
 from normfit.numerics.arrays import Floats, Ints, finite_or_none
 from normfit.numerics.matrix import Matrix
-from normfit.options import SvmOptions, as_list, no_progress
+from normfit.options import SvmOptions, no_progress
 from normfit.svm.multiclass import Hyperparameters
 from normfit.svm.slack import TUBE_CATEGORIES
 from normfit.svm.solution import SolverSettings
@@ -50,18 +57,13 @@ class _Examples:
 
 
 def fit_svr(data: Data, options: SvmOptions, engine: Engine) -> SvrResult | GroupedResult:
-    fit_one = partial(regress_in_tube, options=options)
-    if not as_list(options.by):
-        return with_plan(data, options, engine, fit_one)
-    return with_plan(data, options, engine, partial(fit_groups, command="svm", fit_one=fit_one))
+    return whole_or_by_group(data, options, engine, partial(regress_in_tube, options=options))
 
 
 def regress_in_tube(source: Source, options: SvmOptions) -> SvrResult:
     examples = _read(source, options)
     dataset, epsilon = examples.dataset, examples.epsilon
-    settings = SolverSettings(
-        options.max_sweeps or SolverSettings.max_sweeps, options.warm_start, source.engine.progress
-    )
+    settings = solver_settings(options, source.engine)
     chosen, validation, notices = _choose(examples, options, settings)
 
     points = examples.design.toarray().copy() if examples.design.width <= MOST_SHOWN_COLUMNS else None

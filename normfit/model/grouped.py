@@ -1,6 +1,6 @@
 """A model for each group of --by."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -38,14 +38,6 @@ class GroupedModel(Model):
         numbers = self._grouping.numbers(levels)
         places = np.minimum(np.searchsorted(known, numbers), len(known) - 1)
         return np.where(known[places] == numbers, order[places], -1)
-
-
-def members_by_group(groups: Ints) -> Iterator[tuple[int, Ints]]:
-    """Each value that occurs, with the rows that have it."""
-    order = np.argsort(groups, kind="stable")
-    for members in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
-        if len(members):
-            yield int(groups[members[0]]), members
 
 
 def with_key_columns(

@@ -11,11 +11,11 @@ from normfit.design.groups import describe_key
 from normfit.design.levels import LevelFinder
 from normfit.design.survey import MissingValues
 from normfit.errors import Notice, counted, listing
-from normfit.model.grouped import GroupedModel, members_by_group
+from normfit.model.grouped import GroupedModel
 from normfit.model.metrics import Metrics
 from normfit.model.models import Model, RegressionModel
 from normfit.model.predictor import Columns, Predictor, Tally
-from normfit.numerics.arrays import Floats, Ints
+from normfit.numerics.arrays import Floats, Ints, members_by_value
 from normfit.table.block import Block, Levels, Locator
 from normfit.table.cells import sorted_levels
 
@@ -124,7 +124,7 @@ class GroupedPredictor:
         values = {name: np.full(len(whole), np.nan) for name in self.outputs}
         class_codes = np.full(len(whole), -1)
         total = Tally()
-        for part, rows in members_by_group(parts):
+        for part, rows in members_by_value(parts):
             block = replace(whole.take(rows), positions=np.arange(len(rows)))
             if part == _NO_MODEL:
                 total += self._without_model(block)

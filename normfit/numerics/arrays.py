@@ -30,3 +30,18 @@ def finite_or_none(value: SupportsFloat | None) -> float | None:
 def row_sums_of_squares(matrix: Floats) -> Floats:
     squares: Floats = np.einsum("ij,ij->i", matrix, matrix)
     return squares
+
+
+def stable_order(values: Ints) -> Ints:
+    """NumPy sorts 16-bit numbers by radix, several times as fast."""
+    offsets = values - values.min()
+    return np.argsort(offsets.astype(np.min_scalar_type(offsets.max())), kind="stable")
+
+
+def members_by_value(values: Ints) -> list[tuple[int, Ints]]:
+    """Each value that occurs, in rising order, with the rows that have it."""
+    if not len(values):
+        return []
+    order = stable_order(values)
+    cuts = np.flatnonzero(np.diff(values[order])) + 1
+    return [(int(values[members[0]]), members) for members in np.split(order, cuts)]

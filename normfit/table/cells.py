@@ -71,10 +71,6 @@ class Numeral(NamedTuple):
         """The decimal mark, if only one is possible."""
         return "." if self.with_comma is None else "," if self.with_point is None else None
 
-    @property
-    def is_ambiguous(self) -> bool:
-        return self.proves is None and self.with_point != self.with_comma
-
 
 def trimmed(cell: str) -> str:
     text = cell.strip(_INVISIBLE)
